@@ -1,0 +1,31 @@
+"""Evaluate vision-language models on the physical world: `embench.run(...)` and `embench.score(...)`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from embench.errors import InputError
+
+if TYPE_CHECKING:
+    from embench.rescoring import score
+    from embench.runner import run
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "run", "score"]
+
+# The wheel holds metrics/ and loading_scripts/ inside this package. In a checkout they lie beside it.
+_checkout = Path(__file__).parent.parent
+if (_checkout / "loading_scripts").is_dir() and (_checkout / "setup.cfg").is_file():
+    __path__.append(str(_checkout))
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `embench --help` starts at once.
+    if name == "run":
+        from embench.runner import run
+
+        return run
+    if name == "score":
+        from embench.rescoring import score
+
+        return score
+    raise AttributeError(f"module 'embench' has no attribute {name!r}")

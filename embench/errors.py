@@ -1,0 +1,35 @@
+"""The errors that users meet, and the limits past which input is refused."""
+
+import difflib
+from collections.abc import Iterable
+
+MAX_PICTURE_PIXELS = 100_000_000
+MAX_FRAMES = 4096
+MAX_CLIP_PIXELS = 2_000_000_000
+MAX_CLIP_LENGTH = 2_000_000
+MAX_REPLY_CHARS = 4_000_000
+MAX_RECORD_CHARS = 200_000_000
+MAX_JSON_DEPTH = 64
+
+
+class InputError(ValueError):
+    """Bad arguments or input. The message names the file, item and cause; the command exits 2."""
+
+
+class ItemError(InputError):
+    """A fault that fails only the items it touches, such as a corrupt clip. The run goes on."""
+
+
+def unknown(what: str, given: str, known: Iterable[str]) -> InputError:
+    """The error for a mistyped name: the nearest match if there is one, else the choices."""
+    names = list(known)
+    near = difflib.get_close_matches(given.lower(), names, n=1)
+    hint = f"did you mean {near[0]!r}?" if near else f"choose from {listing(names, 20)}"
+    return InputError(f"unknown {what} {given!r}; {hint}")
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, and a count of the rest."""
+    texts = [str(name)[:200] for name in names]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest if texts else "none"
