@@ -1,0 +1,274 @@
+"""The option that a reply commits to.
+
+In order of strength: the last explicit statement ("Answer: B", or a line that is only an answer); the last
+conclusion that names one option; the only option that the reply names at all. Anything less is no answer.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from embench.metrics.interval_match.reply_text import ANSWER_MARKER, plain, spoken
+
+_MARKER = re.compile(
+    ANSWER_MARKER.pattern
+    + r"|\b(?:correct|best|right|final|likely|appropriate|accurate|my|selected) (?:answer|choice|option|letter)\b"
+    r"(?:[^.\n:]{0,160}?(?:\b(?:is|be)\b:?|:))|\b(?:choice|option|letter|selection|prediction)\"?(?: is\b:?|:)"
+    r"|\b(?:i|we)(?:'d|'ll| would| will)? (?:choose|select|pick|go with|say)\b:?|(?:故|应|应该|我|所以|因此)选择?|正确选项[是为:]?",
+    re.IGNORECASE,
+)
+_NOT_A_MARKER = re.compile(
+    r"\b(?:incorrect|wrong|not the|another|other|if the|if|whether the|tempting)\s$", re.IGNORECASE
+)
+_FILLER = re.compile(
+    r"(?:[\s\"'(\[{<:>#*=,-]|(?:option|choice|letter|clearly|definitely|probably|likely|most|therefore|thus)\b|选项){0,40}+",
+    re.IGNORECASE,
+)
+_LETTER = re.compile(r"(?<![A-Za-z\d'°/_-])(?<![A-Za-z]\.)([A-Z])(?![A-Za-z\d_]|['-][A-Za-z]|\.[A-Za-z]\.)|\(([a-z])\)")
+# After "A" or "I", what shows it to be a letter and not the article or the pronoun.
+_LETTER_GOES_ON = re.compile(r"(?! [a-z\d\"])| (?:is|and|or|because|since|as|seems|appears|looks|has|would|was)\b")
+_ALTERNATIVE = re.compile(
+    r"[)\"']?\s?(?:,|/|&|,? ?or|,? ?and|或|和)\s?(?:maybe |possibly |option )?\(?[A-Z](?![A-Za-z]| [a-z]{3})"
+)
+_SENTENCE = re.compile(r"(?:[^.!?。\n]|[.!?](?!\s)|(?<=\b[A-Z])\.(?= [a-z])|(?<=:)\n\n?\n?(?![-\d]))++[.!?。]?")
+_DENIED_BEFORE = re.compile(
+    r"(?:\b(?:not|never|neither|nor|than|unlike|except|cannot|eliminate|rules? out|ruling out|exclude)|n't|instead of"
+    r"|compared (?:to|with)|as opposed to|不是|排除)(?: (?:be|the|a|an|in|to|option|choice|that of|those of)){0,3} ?\(?$",
+    re.IGNORECASE,
+)
+_DENIED_AFTER = re.compile(
+    r"[)\"']?,?(?: on the other hand,| however,)? (?:(?:is|are|does|do|would|can|seems?|appears?)(?:n't|not| not| to be not)"
+    r"|(?:is|are|seems?|looks?) (?:wrong|incorrect|unlikely|less|ruled out|impossible)|can be (?:ruled out|eliminated))",
+    re.IGNORECASE,
+)
+_CONTRAST = re.compile(
+    r",? (?:while|whereas|because|since|although|as it|as its|as they|as both|which|compared|than)\b|, as\b"
+)
+_CONCLUDES = re.compile(
+    r"\b(?:therefore|thus|hence|so|conclusion|conclude|overall|consequently|based on|given|considering|actually)\b|因此|所以",
+    re.IGNORECASE,
+)
+_AFFIRMS = re.compile(
+    r"\b(?:correct|best|most|more|closest|closer|better|answer|matches|match|corresponds?|corresponding|fits?|same"
+    r"|shares|next step|should)\b",
+    re.IGNORECASE,
+)
+_DECLINES = re.compile(
+    r"(?:\bcannot|\bcan't|\bunable to|\bnot possible to|\bimpossible to|\b(?:difficult|hard) to|\bnot able to) "
+    r"(?:\w+ly )?(?:determine|tell|say|answer|decide|see|identify|provide|be determined)|\bnot sure\b|\bdon't know\b"
+    r"|\bnone of (?:the|these)\b|\bnot enough\b|\bunclear\b|无法",
+    re.IGNORECASE,
+)
+_RETRACTS = re.compile(r"\b(?:actually|wait|correction|on (?:second thought|reflection)|i mean)\b", re.IGNORECASE)
+# Words of direction and degree are options in their own right, and also everyday prose.
+_PROSE_WORDS = {"no", "yes", "none"}
+
+
+class _Mention(NamedTuple):
+    start: int
+    end: int
+    letter: str
+    by_text: bool
+
+
+class _Options:
+    """An item's options, and the ways in which text can name them."""
+
+    def __init__(self, options: Mapping[str, str]) -> None:
+        self.letters = set(options)
+        patterns = {letter: self._pattern(text) for letter, text in options.items()}
+        # Longest first, so that "back left" is not read as "back". Options that read alike can be told only by letter.
+        usable = [
+            letter for letter, pattern in patterns.items() if pattern and [*patterns.values()].count(pattern) == 1
+        ]
+        usable.sort(key=lambda letter: -len(patterns[letter]))
+        choices = "|".join(f"(?P<{letter}>{patterns[letter]})" for letter in usable) or "(?!)"
+        self.text = re.compile(rf"(?<![A-Za-z\d])(?<!\d[.,])(?:{choices})(?![A-Za-z\d]|[.,]\d)", re.IGNORECASE)
+
+    @staticmethod
+    def _pattern(option: str) -> str:
+        words = re.findall(r"(?:(?<!\w)-)?\d+(?:\.\d+)?|[^\W\d_]+|[%+<>=°]", plain(option))
+        if len(words) > 1 and words[0].lower() in ("a", "an", "the") and words[1] != "is":
+            article, words = r"(?:(?:an?|the)\s)?", words[1:]
+        else:
+            article = ""
+        if len(words) == 1 and re.fullmatch("[A-Za-z]", words[0]):
+            return ""
+        # A capital that stands alone is a label, as in "Point A": "point a camera" does not name it.
+        parts = [f"(?-i:{word})" if re.fullmatch("[A-Z]", word) else re.escape(word.lower()) for word in words]
+        return article + r"[\s,;:'\"()/_.-]{0,3}".join(parts)
+
+    def mentions(self, text: str) -> list[_Mention]:
+        """Each place where `text` names an option, in order."""
+        found = [_Mention(*match.span(), match.lastgroup or "", True) for match in self.text.finditer(text)]
+        covered = {at for mention in found for at in range(mention.start, mention.end)}
+        found = [
+            mention
+            for mention in found
+            if text[mention.start : mention.end].lower() not in _PROSE_WORDS
+            or not text[mention.end :][:2].strip().isalpha()
+            or not text[mention.end :].startswith(" ")
+        ]
+        for match in _LETTER.finditer(text):
+            letter = (match[1] or match[2]).upper()
+            opens = not re.search(r"[a-z,] $", text[max(0, match.start() - 2) : match.start()])
+            is_word = (
+                match[1]
+                and (letter == "I" or (letter == "A" and opens))
+                and not _LETTER_GOES_ON.match(text, match.end())
+            )
+            if letter in self.letters and match.start() not in covered and not is_word:
+                found.append(_Mention(*match.span(), letter, False))
+        return sorted(found)
+
+    def affirmed(self, sentence: str) -> set[str]:
+        """The options that a sentence names without denying them. Its letters outrank its words."""
+        mentions = [
+            mention
+            for mention in self.mentions(sentence)
+            if not _DENIED_BEFORE.search(sentence[max(0, mention.start - 40) : mention.start])
+            and not _DENIED_AFTER.match(sentence, mention.end)
+        ]
+        if len({mention.letter for mention in mentions}) > 1:
+            contrast = _CONTRAST.search(sentence, mentions[0].end)
+            mentions = [mention for mention in mentions if not contrast or mention.start < contrast.start()]
+            marked = [
+                mention
+                for mention in mentions
+                if not mention.by_text
+                and re.search(r"(?i)(?:\(|option |choice |\bis )$", sentence[max(0, mention.start - 8) : mention.start])
+            ]
+            hedged = any(_ALTERNATIVE.match(sentence, mention.end) for mention in marked)
+            mentions = marked if marked and not hedged else mentions
+        return {mention.letter for mention in mentions}
+
+    def opening(self, text: str, whole: bool = False) -> str | None:
+        """The option that `text` opens with: "" if it hedges or names no valid letter, None if it opens otherwise.
+
+        With `whole`, nothing else may follow on the line but the option's own text.
+        """
+        filler = _FILLER.match(text)
+        rest = text[filler.end() if filler else 0 :]
+        line = rest.partition("\n")[0]
+        named = self.text.match(text.lstrip()) or self.text.match(line)
+        letter = re.match(r"([A-Za-z])(?![A-Za-z\d]|['-][A-Za-z]|\.[A-Za-z]\.)", line)
+        if named and not (letter and re.match(r".[.):]", line)):
+            tail = named.string[named.end() :].partition("\n")[0]
+            if re.match(r"\s?(?:/|,? or\b)", tail):
+                return ""
+            if not re.match(r"[\s.!\"')\]}。]*+$" if whole else r"\s?(?:$|[^\w\s])| (?:because|since|as)\b", tail):
+                return None
+            return named.lastgroup
+        if not letter:
+            return None
+        found, tail = letter[1].upper(), line[1:]
+        if (letter[1].islower() and re.match(r" [\w\"]", tail)) or (found in "AI" and not _LETTER_GOES_ON.match(tail)):
+            return None
+        if _DENIED_AFTER.match(tail):
+            return None
+        if _ALTERNATIVE.match(tail) or found not in self.letters:
+            return ""
+        own = self.text.sub(lambda match: "" if match.lastgroup == found else match[0], tail, count=1)
+        return None if whole and any(map(str.isalnum, own)) else found
+
+
+def _statements(text: str, options: _Options) -> Iterator[tuple[int, str]]:
+    """Each explicit statement of an answer, with its position."""
+    for marker in _MARKER.finditer(text):
+        if _NOT_A_MARKER.search(text[max(0, marker.start() - 14) : marker.start()]):
+            continue
+        rest = text[marker.end() : marker.end() + 600]
+        if _is_list(rest, options) and not rest.partition("\n")[0].strip():
+            continue
+        found = options.opening(rest)
+        if found is None and (sentence := _SENTENCE.search(rest)) and not _DECLINES.search(sentence[0]):
+            named = options.affirmed(sentence[0])
+            found = named.pop() if len(named) == 1 else None
+        if found is not None:
+            yield marker.end(), found
+
+
+def _labels(text: str, options: _Options) -> list[str | None]:
+    """For each line that is not blank, the option that it starts with, if any."""
+    lines = [line[:300] for line in text.splitlines() if line.strip()]
+    return [options.opening(line) for line in lines]
+
+
+def _is_list(text: str, options: _Options) -> bool:
+    """Whether the text starts by going through the options, one a line."""
+    first, second = [*_labels("\n".join(text.strip().split("\n", 4)[:4]), options), None, None][:2]
+    return first == "A" and second == "B"
+
+
+def _stated(text: str, options: _Options) -> tuple[int, str] | None:
+    """The last explicit statement: a marker, the opening line or the closing line."""
+    found = list(_statements(text, options))
+    labels = _labels(text, options)
+    listed = len({label for label in labels if label}) > 1
+    first, last = text.partition("\n")[0][:600], text.rpartition("\n")[2][:600]
+    opening = options.opening(first, whole=True)
+    if (
+        opening is None
+        and not listed
+        and re.match(r"\W{0,3}[A-Za-z](?:[.):,]| -| is (?:the )?(?:correct|right|best))", first)
+    ):
+        opening = options.opening(first)
+    if opening is not None and not _is_list(text, options):
+        inline = re.findall(r"(?<!\w)\(?([A-Z])[.)] ", first)
+        if not {"A", "B"} <= set(inline) or inline[0] != "A":
+            found.append((0, opening))
+    if len(labels) > 1 and (closing := options.opening(last, whole=True)):
+        introduced = text[: -len(last)].rstrip().endswith(":") and not re.search(
+            r"(?i)\b(?:not|wrong|incorrect)\b.{0,30}$", text[: -len(last)].rstrip()[-60:]
+        )
+        in_sequence = labels[-2] and ord(closing) - ord(labels[-2]) in (1, 2) and "\n\n" not in text[-len(last) - 2 :]
+        if introduced or not (in_sequence or (listed and len(last) > 5 and found)):
+            found.append((len(text), closing))
+    return max(found, default=None)
+
+
+def _inferred(text: str, options: _Options) -> str | None:
+    """The option that the prose argues for."""
+    sentences = [match[0][:1000] for match in _SENTENCE.finditer(text) if not match[0].endswith("?")]
+    named = [(sentence, set() if _DECLINES.search(sentence) else options.affirmed(sentence)) for sentence in sentences]
+    single = [(sentence, min(letters)) for sentence, letters in named if len(letters) == 1]
+    concluded = [letter for sentence, letter in single if _CONCLUDES.search(sentence) and _AFFIRMS.search(sentence)]
+    if concluded:
+        return concluded[-1]
+    if sentences and _DECLINES.search(sentences[-1]):
+        return None
+    affirmed = [letter for sentence, letter in single if _AFFIRMS.search(sentence)]
+    if single and single[0][0] is sentences[0] and _AFFIRMS.search(sentences[0]):
+        return single[0][1]
+    if single and single[-1][0] is sentences[-1] and _CONCLUDES.search(sentences[-1]):
+        return single[-1][1]
+    for letters in (set(affirmed), set().union(*(letters for _, letters in named))):
+        if len(letters) == 1:
+            return letters.pop()
+    return None
+
+
+def read_choice(reply: str, options: Mapping[str, str], cut: bool = False) -> str | None:
+    """As `parse_choice`. In a reply that was `cut` off, only an explicit statement counts."""
+    text, known = spoken(reply), _Options(options)
+    stated = _stated(text, known)
+    if stated is None:
+        return None if cut else _inferred(text, known)
+    position, letter = stated
+    if retraction := _RETRACTS.search(text, position):
+        corrected = known.affirmed(text[retraction.end() :][:300]) if len(text) - retraction.end() < 300 else set()
+        if len(corrected) == 1 and not cut:
+            return corrected.pop()
+    return letter or None
+
+
+def parse_choice(reply: str, options: Sequence[str] | Mapping[str, str]) -> str | None:
+    """The letter of the option that the reply commits to, or None.
+
+    `options` are the texts in order from A, or a mapping from letters to texts. A blank text is no option.
+    """
+    lettered = options if isinstance(options, Mapping) else dict(zip(ascii_uppercase, options, strict=False))
+    return read_choice(
+        reply, {letter.upper(): str(text) for letter, text in lettered.items() if str(text or "").strip()}
+    )

@@ -1,0 +1,45 @@
+"""Coordinate conventions: the one conversion to fractions, and each model family's own convention."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from embench.errors import unknown
+
+SCALES = {"unit": 1, "percent": 100, "permille": 1000, "pixel": None}
+
+
+class Convention(NamedTuple):
+    coordinates: str = "unit"
+    axis_order: str = "xy"
+    # Qwen2.5-VL answers in pixels of its input after rounding each side to a multiple of this.
+    multiple: int = 1
+
+
+# Matched against the model's name or its `model_type`, in lower case and without punctuation. The first match wins.
+_NATIVE = [
+    ("gemini", Convention("permille", "yx")),
+    ("qwen25vl|cosmosreason1", Convention("pixel", multiple=28)),
+    ("qwen2vl|qwen3|vlaccut|internvl|molmo2|glm4", Convention("permille")),
+    ("molmo", Convention("percent")),
+    ("claude", Convention("pixel")),
+    ("llava|smolvlm", Convention()),
+]
+
+
+def native(family: str) -> Convention | None:
+    """The convention that a family was trained on, if it is known."""
+    name = re.sub(r"[^a-z0-9]", "", family.lower())
+    return next((convention for pattern, convention in _NATIVE if re.search(pattern, name)), None)
+
+
+def rounded(size: Sequence[int], multiple: int) -> tuple[int, int]:
+    """A size with each side at the nearest multiple."""
+    return max(1, round(size[0] / multiple)) * multiple, max(1, round(size[1] / multiple)) * multiple
+
+
+def to_fractions(values: Sequence[float], size: Sequence[int], coordinates: str) -> tuple[float, ...]:
+    """x, y, x, y... on a declared scale, as fractions of `size`, the (width, height) that the model saw."""
+    if coordinates not in SCALES:
+        raise unknown("coordinates", coordinates, SCALES)
+    return tuple(value / (SCALES[coordinates] or size[at % 2]) for at, value in enumerate(values))

@@ -1,0 +1,127 @@
+"""Progress key points, as (seconds, percent): in any common spelling, and by VPB's own rule."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from embench.metrics.interval_match.reply_text import marked_answers, spoken
+
+KeyPoints = list[tuple[float, float]]
+
+_N = r"[-+]?(?:\d{1,9}+(?:\.\d{1,20}+)?|\.\d{1,20}+)(?!\d)"
+_CLOCK = r"\d{1,2}:[0-5]\d(?::[0-5]\d)?(?:\.\d{1,3})?(?![\d%])"
+_SECONDS = r"\s?(?:milliseconds?|ms|minutes?|min|seconds?|secs?|s|秒)(?![a-z])"
+_TIME_NAME = r"(?:time(?:stamp)?s?|t|seconds?|sec|时间)(?:[ _]?\(?(?:s|sec|seconds|秒)\)?)?"
+_PROGRESS_NAME = r"(?:progress|completion|percent(?:age)?|进度)(?:[ _]?\(?(?:%|percent|pct)\)?)?"
+_IS = r"[\"']?\s{0,3}(?:[:=]|is\b|[为是])?\s{0,3}[\"'~≈]?"
+_TOKEN = re.compile(
+    rf"(?<![a-z]){_TIME_NAME}{_IS}(?:{_N}s?\s?-\s?)?(?P<named_time>{_CLOCK}|{_N}(?:{_SECONDS})?)"
+    rf"|(?<![a-z]){_PROGRESS_NAME}{_IS}(?P<named_progress>{_N})"
+    rf"|(?<![\d.])(?:(?P<time>{_CLOCK}|(?![-+]){_N}{_SECONDS})|(?P<progress>{_N})\s?(?:%|percent))",
+    re.IGNORECASE,
+)
+_OBJECT = re.compile(r"\{[^{}]{0,2000}+\}")
+_BARE_PAIR = re.compile(rf"[\[(]\s{{0,20}}({_N}),\s{{0,20}}({_N})\s{{0,20}}[\])]|\"({_N})s?\":\s?\"?({_N})")
+_COLUMN = r"[\"']\s?:\s?\[([^\[\]]*+)\]"
+_CELL = re.compile(rf"\s*+~?({_CLOCK}|{_N}(?:{_SECONDS})?)\s?%?\s*+", re.IGNORECASE)
+
+_OFFICIAL_NUMBER = r"\d++(?:\.\d++)?"
+_OFFICIAL_TIME = rf"(?:Time|时间)\s*+[:：]?\s*+({_OFFICIAL_NUMBER})\s*+s?"
+_OFFICIAL_PROGRESS = rf"(?:Progress|进度)\s*+[:：]?\s*+([-+]?{_OFFICIAL_NUMBER})\s*+%"
+_OFFICIAL_PAIR = re.compile(rf"{_OFFICIAL_TIME}\s*+[,，]?\s*+{_OFFICIAL_PROGRESS}", re.IGNORECASE)
+_OFFICIAL_LINE = re.compile(rf"{_OFFICIAL_TIME}|^[ \t]*+{_OFFICIAL_PROGRESS}", re.IGNORECASE | re.MULTILINE)
+
+
+def _merged(points: Iterable[tuple[float, float]]) -> KeyPoints:
+    """In order of time, with equal times averaged."""
+    values: dict[float, list[float]] = {}
+    for time, progress in points:
+        if abs(time) < 1e100 and abs(progress) < 1e100:  # Sums of larger ones overflow.
+            values.setdefault(time, []).append(progress)
+    return [(time, sum(values[time]) / len(values[time])) for time in sorted(values)]
+
+
+def _seconds(text: str) -> float:
+    number, unit = re.split(r"(?<=\d)(?=[^\d:.]|$)", text.lower(), maxsplit=1)
+    value = sum(float(field) * 60**power for power, field in enumerate(reversed(number.split(":"))))
+    unit = unit.strip()
+    return value / 1000 if unit.startswith(("ms", "milli")) else value * 60 if unit.startswith("min") else value
+
+
+def _from_tables(text: str) -> Iterator[tuple[float, float]]:
+    columns: tuple[int, int] | None = None
+    for line in text.splitlines():
+        cells = re.split(r"\|" if "|" in line else r"[,;\t]", line.lower())
+        times = [at for at, cell in enumerate(cells) if re.search(r"time|second|时间|^ ?t\b", cell)]
+        values = [at for at, cell in enumerate(cells) if re.search(r"progress|complet|percent|进度", cell)]
+        if times and values and times[0] != values[0] and not re.search(r"\d", cells[times[0]]):
+            columns = times[0], values[0]
+        elif columns and max(columns) < len(cells):
+            time, value = (_CELL.fullmatch(cells[at]) for at in columns)
+            if time and value and re.fullmatch(_N, value[1]):
+                yield _seconds(time[1]), float(value[1])
+
+
+def _from_lines(text: str) -> Iterator[tuple[float, float]]:
+    waiting: float | None = None
+    points: list[tuple[bool, tuple[float, float]]] = []
+    for line in _OBJECT.sub(lambda match: "\n" + match[0].replace("\n", " ") + "\n", text).splitlines():
+        found: dict[str | None, list[str]] = {"named_time": [], "named_progress": [], "time": [], "progress": []}
+        for token in _TOKEN.finditer(line):
+            found[token.lastgroup].append(token[token.lastgroup or 0])
+        times = [_seconds(time) for time in found["named_time"] or found["time"]]
+        values = [float(value) for value in found["named_progress"] or found["progress"]]
+        named = bool(found["named_progress"] and (found["named_time"] or not times))
+        if times and values:
+            pairs = zip(times, values, strict=True) if len(times) == len(values) else [(times[-1], values[-1])]
+            points += [(named, pair) for pair in pairs]
+            waiting = None
+        elif times:
+            waiting = times[-1]
+        elif values and waiting is not None and (named or len(values) == 1):
+            points.append((named, (waiting, values[0])))
+            waiting = None
+    # Beside a list in the form that was asked for, times and percentages in prose are commentary.
+    listed = [point for named, point in points if named]
+    return iter(listed if len(listed) > 1 else [point for _, point in points])
+
+
+def _from_arrays(text: str) -> KeyPoints:
+    times, values = (re.search(name + _COLUMN, text, re.IGNORECASE) for name in (_TIME_NAME, _PROGRESS_NAME))
+    if times and values:
+        columns = [[float(number) for number in re.findall(_N, match[1])] for match in (times, values)]
+        return list(zip(*columns, strict=True)) if len(columns[0]) == len(columns[1]) else []
+    pairs = [(float(a or c), float(b or d)) for a, b, c, d in _BARE_PAIR.findall(text)]
+    return pairs if len(pairs) > 1 else []
+
+
+def parse_curve(reply: str) -> KeyPoints:
+    """The key points at their stated times, from lines, prose, tables or JSON; empty if there are none."""
+    text = spoken(reply)
+    readings = (
+        list(_from_tables(part)) or list(_from_lines(part)) or _from_arrays(part)
+        for part in [*marked_answers(text)[:1], text]
+    )
+    # A marked answer replaces a draft before it, unless it only sums the list up with one value.
+    return _merged(next((points for points in readings if len(points) > 1), None) or _single(text))
+
+
+def _single(text: str) -> KeyPoints:
+    return list(_from_tables(text)) or list(_from_lines(text))
+
+
+def official_curve(reply: str, frames: Sequence[int]) -> list[float]:
+    """VPB's reading: a value for each input frame, with the key points stretched over them; empty if there are none."""
+    pairs = _OFFICIAL_PAIR.findall(reply)
+    if not pairs:
+        waiting = ""
+        for time, progress in _OFFICIAL_LINE.findall(reply):
+            if progress and waiting:
+                pairs.append((waiting, progress))
+            waiting = time
+    points = _merged((float(time), float(progress)) for time, progress in pairs)
+    if not points:
+        return []
+    values = [progress for _, progress in points]
+    return list(np.interp(np.arange(len(frames)), np.linspace(0, len(frames) - 1, len(values)), values).tolist())

@@ -1,0 +1,173 @@
+"""The final point or box of a reply, in any common spelling; and BEAR's own, stricter reading."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from embench.errors import unknown
+from embench.metrics.interval_match.reply_text import marked_answers, spoken
+from embench.parsing.conventions import to_fractions
+
+_VALUE = r"[-+]?(?:\d{1,12}+(?:\.\d{0,20}+(?<=\d))?|\.\d{1,20}+)(?:[eE][-+]?\d{1,2})?(?!\d)(?:\s?(?:%|px\b))?"
+_NUMBER = re.compile(_VALUE)
+_QUOTED = rf"[\"']?{_VALUE}[\"']?"
+_GROUP = re.compile(rf"(?<![\w.])(?<!\d[-/:]){_QUOTED}(?:(?:\s{{0,16}}+[,;]\s{{0,24}}+|[ \t]{{1,4}}+){_QUOTED})*+")
+_NAMED = re.compile(
+    r"(?<![a-z])(?P<name>[xy](?:_?(?:\d{1,2}|min|max))?|(?:min|max)_?[xy]|left|top|right|bottom|width|height|w|h)"
+    rf"(?:[- ]coordinate)?[\"']?(?:\s{{0,3}}[:=≈]|\sis|\sof)\s{{0,3}}[\"']?(?P<value>{_VALUE})",
+    re.IGNORECASE,
+)
+_BOX_NAMES = [
+    ("x1", "y1", "x2", "y2"),
+    ("x0", "y0", "x1", "y1"),
+    ("xmin", "ymin", "xmax", "ymax"),
+    ("minx", "miny", "maxx", "maxy"),
+    ("left", "top", "right", "bottom"),
+]
+_SIZE_NAMES = [("x", "y", "width", "height"), ("x", "y", "w", "h"), ("left", "top", "width", "height")]
+_MOLMO2 = re.compile(r"<points?\s[^<>]{0,200}?coords=\"\d{1,4} \d{1,4} (\d{1,4}) (\d{1,4})")
+_CORNERS = re.compile(
+    r"[\s,;()\[\]\"'-]{0,60}(?:(?:to|and)\s[(\[])?|.{0,60}(?:(?:bottom|lower)[- _]?right|右下).{0,40}", re.S | re.I
+)
+_ASIDE = re.compile(
+    r"(?:\b(?:not(?: at)?|than|instead of|range(?: of)?|size(?: is| of)?|resolution|dimensions?(?: are)?|origin(?: is)?"
+    r"(?: at)?|e\.g\.|for example|rgb)[:,]?)\s?[(\[]?$",
+    re.IGNORECASE,
+)
+_OFFICIAL = {
+    2: re.compile(r"\(([\d.]++),\s*+([\d.]++)\)"),
+    4: re.compile(r"\(" + ",".join([r"\s*+([\d.]++)\s*+"] * 4) + r"\)"),
+}
+
+
+class Stated(NamedTuple):
+    """Coordinates as written. `named` ones (x=..., y=...) are in x, y order whatever the run's axis order is."""
+
+    start: int
+    end: int
+    values: tuple[float, ...]
+    percent: bool = False
+    named: bool = False
+
+
+def _stated(start: int, end: int, numbers: Sequence[str], named: bool = False) -> Stated:
+    values = tuple(float(number.rstrip("%px")) for number in numbers)
+    return Stated(start, end, values, numbers[-1].endswith("%"), named)
+
+
+def _groups(text: str) -> Iterator[Stated]:
+    """Runs of numbers that are bracketed, tagged, alone on a line, or plainly a pair of decimals."""
+    for match in _GROUP.finditer(text):
+        numbers = _NUMBER.findall(match[0])
+        if len(numbers) not in (2, 4):
+            continue
+        before, after = text[max(0, match.start() - 40) : match.start()], text[match.end() : match.end() + 40]
+        enclosed = before.rstrip().endswith(("(", "[", ">", "{")) and after.lstrip().startswith((")", "]", "<", "}"))
+        alone = re.search(r"(?:^|[\n:=]|\b(?:is|at|are))\s*+$", before) and re.match(r" *+(?:\.?$|\.\s|\n)", after)
+        unclosed = before.rstrip().endswith(("(", "["))
+        decimals = all("." in number for number in numbers) and "," in match[0] and not unclosed
+        if (enclosed or alone or decimals) and not _ASIDE.search(before):
+            yield _stated(match.start(), match.end(), numbers)
+
+
+def _named(text: str, count: int) -> Iterator[Stated]:
+    """Coordinates given by name, in any order."""
+    shapes = [*_BOX_NAMES, *_SIZE_NAMES] if count == 4 else [("x", "y"), ("x1", "y1")]
+    fields: dict[str, re.Match[str]] = {}
+    for match in _NAMED.finditer(text):
+        fields[match["name"].lower().replace("_", "")] = match
+        for names in shapes:
+            if all(name in fields and match.start() - fields[name].start() < 300 for name in names):
+                start = min(fields[name].start() for name in names)
+                found = _stated(start, match.end(), [fields[name]["value"] for name in names], named=True)
+                if names in _SIZE_NAMES:
+                    x, y, width, height = found.values
+                    found = found._replace(values=(x, y, x + width, y + height))
+                fields.clear()
+                yield found
+
+
+def _candidates(text: str, count: int, size: Sequence[int]) -> list[Stated]:
+    groups = list(_groups(text))
+    pairs = [group for group in groups if len(group.values) == 2] + list(_named(text, 2))
+    pairs += [_stated(*match.span(), match.groups(), named=True) for match in _MOLMO2.finditer(text)]
+    pairs.sort()
+    found = pairs
+    if count == 4:
+        found = [group for group in groups if len(group.values) == 4] + list(_named(text, 4))
+        at = 0
+        while at < len(pairs) - 1:
+            first, second = pairs[at : at + 2]
+            joined = bool(_CORNERS.fullmatch(text[first.end : second.start]))
+            if joined:
+                found.append(first._replace(end=second.end, values=first.values + second.values))
+            at += 1 + joined
+        found.sort()
+    # "in [0, 1]" and "from (0, 0) to (640, 480)" describe the convention, unless nothing else is offered.
+    corners = {0, 1, 100, 1000, *size}
+    return [each for each in found if not set(each.values) <= corners] or [
+        each
+        for each in found
+        if not re.search(r"(?:\b(?:in|to|within|between)) \[$", text[max(0, each.start - 12) : each.start])
+    ]
+
+
+def find_stated(reply: str, count: int, size: Sequence[int], cut: bool = False) -> Stated | None:
+    """The final `count` coordinates as written: the first after the last answer marker, else the reply's last."""
+    text = spoken(reply)
+    for answer in marked_answers(text):
+        if found := _candidates(answer, count, size):
+            retracted = re.search(r"(?i)\b(?:actually|wait|correction|i mean)\b", answer[: found[-1].start])
+            return found[-1 if retracted else 0]
+    found = _candidates(text, count, size)
+    if not found or (cut and "\n" in re.sub(r"json|[\[{]\s*+", "", text[: found[0].start]).strip()):
+        return None  # Cut off while reasoning: these coordinates were working, not an answer.
+    if cut:
+        return found[0]
+    if len(found) > 1 and re.fullmatch(r"[)\]],?\sor\s(?:at\s)?[(\[]", text[found[-2].end : found[-1].start]):
+        return None
+    return found[-1]
+
+
+def convert(stated: Stated, size: Sequence[int], coordinates: str, axis_order: str) -> tuple[float, ...] | None:
+    """Fractions in x, y order; None if they lie so far outside the picture that the convention cannot be this one."""
+    if axis_order not in ("xy", "yx"):
+        raise unknown("axis order", axis_order, ("xy", "yx"))
+    values = stated.values
+    if axis_order == "yx" and not stated.named:
+        values = tuple(values[at ^ 1] for at in range(len(values)))
+    fractions = to_fractions(values, size, "percent" if stated.percent else coordinates)
+    if not all(-0.5 <= value <= 1.5 for value in fractions):
+        return None
+    if len(fractions) == 2:
+        return fractions
+    x1, y1, x2, y2 = (min(max(value, 0.0), 1.0) for value in fractions)
+    return min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
+
+
+def parse_point(
+    reply: str, size: Sequence[int], coordinates: str = "unit", axis_order: str = "xy"
+) -> tuple[float, ...] | None:
+    """The reply's final point as (x, y) fractions of `size` = (width, height), or None.
+
+    `coordinates` is the scale that the reply is on: `unit`, `percent`, `permille` or `pixel`. It is never guessed.
+    """
+    stated = find_stated(reply, 2, size)
+    return convert(stated, size, coordinates, axis_order) if stated else None
+
+
+def parse_box(
+    reply: str, size: Sequence[int], coordinates: str = "unit", axis_order: str = "xy"
+) -> tuple[float, ...] | None:
+    """The reply's final box as (x1, y1, x2, y2) fractions of `size`, or None. The arguments are `parse_point`'s."""
+    stated = find_stated(reply, 4, size)
+    return convert(stated, size, coordinates, axis_order) if stated else None
+
+
+def official_coordinates(reply: str, count: int) -> tuple[float, ...]:
+    """BEAR's reading: the first `count` unsigned numbers in parentheses, taken as fractions; else empty."""
+    match = _OFFICIAL[count].search(reply)
+    try:
+        return tuple(map(float, match.groups())) if match else ()
+    except ValueError:  # Such as "1.2.3".
+        return ()

@@ -1,0 +1,102 @@
+"""What surrounds an answer: thinking, chat tokens, Markdown and LaTeX.
+
+Every careful reader strips these here. The file lives beside this metric because an exported metric stands alone.
+Replies are untrusted and can be huge, so each pattern is possessive or bounded, and so takes linear time.
+"""
+
+import re
+import unicodedata
+
+_TAGS = r"(?:seed:)?(?:think|thinking|thought|reasoning|analysis|scratchpad)"
+_THINKING = re.compile(
+    rf"(?P<open><{_TAGS}>|◁think▷|\[THINK\]|<\|begin_of_thought\|>|<\|channel\|>analysis)"
+    rf"|</{_TAGS}>|◁/think▷|\[/THINK\]|<\|end_of_thought\|>|<\|channel\|>final|(?P<answer><answer>)",
+    re.IGNORECASE,
+)
+_ANSWER_BOX = re.compile(r"<answer>|<\|begin_of_box\|>|<\|begin_of_solution\|>", re.IGNORECASE)
+_ANSWER_BOX_END = re.compile(r"</answer>|<\|end_of_box\|>", re.IGNORECASE)
+_CHAT_TOKEN = re.compile(r"<\|[\w/ ]{1,40}\|>|</?s>|<(?:end_of_\w{1,12}|eos|pad)>|<｜[^｜]{1,40}｜>")
+_BOXED = re.compile(r"\\(?:boxed|fbox)\s{0,3}\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,80}+\}){0,120}+\}){0,300}+)\}")
+_FRACTION = re.compile(r"\\[dt]?frac\{([^{}]{1,20})\}\{([^{}]{1,20})\}")
+_WRAPPED = re.compile(r"\\(?:text|math|operatorname)[a-z]{0,6}\s?\{([^{}]{0,200}+)\}")
+_POWER = re.compile(r"\^\{([^{}]{1,8})\}")
+_SUPERSCRIPT = re.compile(r"[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]++")
+_DECORATION = re.compile(r"\\(?:left|right|displaystyle|rm|bf)\b|\\[()\[\]!]|\*\*++|(?<!\w)__|__(?!\w)|[`$]|</?[bi]>")
+_EMPHASIS = re.compile(r"(?<![\w*])([*_])(?=\S)([^*_\n]{1,80}+)\1(?![\w*])")
+_SPACE = re.compile(r"\\[,;: ]|\\q?quad\b")
+_SYMBOLS = {
+    "{,}": ",",
+    "^\\circ": "°",
+    "\\circ": "°",
+    "\\degree": "°",
+    "\\%": "%",
+    "\\times": "×",
+    "\\cdot": "·",
+    "\\pm": "±",
+    "\\approx": "≈",
+    "\\sim": "~",
+    "\\mu ": "μ",
+    "\\mu": "μ",
+    "\\Omega": "Ω",
+}
+_LOOK_ALIKES = str.maketrans(
+    dict.fromkeys("‐‑‒–−", "-")
+    | {"⋅": "·", "º": "°", "˚": "°", "’": "'", "‘": "'", "“": '"', "”": '"', "\r": "", "\u200b": "", "\ufeff": ""}
+    | {part: " " + unicodedata.normalize("NFKC", part).replace("⁄", "/") for part in "½¼¾⅓⅔⅛⅜⅝⅞"}
+)
+
+ANSWER_MARKER = re.compile(
+    r"(?<![a-z])(?:final[ _]?)?answer(?:\"?[ \t]{0,3}[:=]|[ \t]{0,3}(?=\n)|\s(?:is|would be|should be)\b:?)"
+    r"|final (?:reading|point|box|result)\s?(?::|is\b)|答案(?:[:是为]|应该?[是为]){0,2}",
+    re.IGNORECASE,
+)
+
+
+def split_thinking(reply: str) -> tuple[str, bool]:
+    """The reply without its thinking, and whether it stopped in the middle of thinking."""
+    kept: list[str] = []
+    start, inside = 0, False
+    marks = list(_THINKING.finditer(reply))
+    last_close = max((mark.start() for mark in marks if not mark.lastgroup), default=-1)
+    for mark in marks:
+        if mark["open"]:
+            if not inside:
+                kept.append(reply[start : mark.start()])
+            inside = True
+        elif mark["answer"]:
+            if inside and mark.start() > last_close:  # The model went on to answer without closing its thinking.
+                start, inside = mark.start(), False
+        else:
+            if not inside:  # A lone closing tag: the chat template wrote the opening one.
+                kept.clear()
+            start, inside = mark.end(), False
+    return "\n".join(kept if inside else [*kept, reply[start:]]), inside
+
+
+def plain(text: str) -> str:
+    """Text without Markdown, LaTeX and look-alike characters."""
+    text = _POWER.sub(r"^\1", text)
+    text = _FRACTION.sub(r" \1/\2", text)
+    for _ in range(2):
+        text = _WRAPPED.sub(r"\1", text)
+    text = _SPACE.sub(" ", _DECORATION.sub("", text))
+    for symbol, character in _SYMBOLS.items():
+        text = text.replace(symbol, character)
+    text = _SUPERSCRIPT.sub(lambda match: "^" + unicodedata.normalize("NFKC", match[0]), text)
+    # Bounded pieces, because normalising a long run of combining marks takes quadratic time.
+    text = text.translate(_LOOK_ALIKES)
+    text = "".join(unicodedata.normalize("NFKC", text[at : at + 512]) for at in range(0, len(text), 512))
+    return _EMPHASIS.sub(r"\2", text)
+
+
+def spoken(reply: str) -> str:
+    """What the model said outside its thinking, in plain text, with each kind of answer box written `Answer: ...`."""
+    text = split_thinking(reply)[0]
+    text = _ANSWER_BOX_END.sub("\n", _ANSWER_BOX.sub("\nAnswer: ", text))
+    text = _BOXED.sub(r" Answer: \1 ", _CHAT_TOKEN.sub(" ", text))
+    return plain(text).strip()
+
+
+def marked_answers(text: str) -> list[str]:
+    """The text from each answer marker to the next, the last first."""
+    return ANSWER_MARKER.split(text)[:0:-1]
