@@ -1,0 +1,141 @@
+"""Opens a clip and finds when each frame is shown, from its packets. Header counts and rates are never trusted."""
+
+import itertools
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import av
+import numpy as np
+
+from embench.errors import MAX_CLIP_LENGTH, MAX_PICTURE_PIXELS, ItemError
+from embench.types import Media
+
+# Playlists and other formats that open further files or addresses are left out.
+_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,gif,h264,hevc,ivf,m4v"
+# Here a packet is a frame, and its timestamp is the frame's. Anything else is decoded from end to end.
+_INDEXED_CODECS = {"h264", "hevc", "libdav1d", "av1", "vp9", "mjpeg", "png"}
+_INDEXED_CONTAINERS = ("mov", "matroska")
+# WebM rounds timestamps to milliseconds.
+_ROUNDING = 0.00051
+
+
+@contextmanager
+def opened(media: Media) -> Iterator[tuple[Any, Any]]:
+    """The container and its video stream. FFmpeg's errors become the item's."""
+    try:
+        with media.open() as file:
+            size = file.seek(0, 2)
+            file.seek(0)
+            options = {"format_whitelist": _CONTAINERS}
+            with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
+                stream: Any = container.streams.best("video")
+                if stream is None or stream.codec_context is None:
+                    raise ItemError(f"{media.name}: it holds no video that can be decoded")
+                if stream.width * stream.height > MAX_PICTURE_PIXELS:
+                    raise ItemError(f"{media.name}: its frames are over the limit of {MAX_PICTURE_PIXELS:,} pixels")
+                if len(entries := stream.index_entries) and entries[-1].pos + entries[-1].size > size:
+                    raise ItemError(f"{media.name}: the clip is corrupt (the file is cut short)")
+                yield container, stream
+    except (av.FFmpegError, OSError) as error:
+        raise ItemError(f"{media.name}: the clip is corrupt or not a video ({error.strerror or error})") from None
+
+
+@dataclass
+class Timeline:
+    """Frames in the order shown. `pts` and `keyframes` are set if frames can be reached by seeking."""
+
+    times: np.ndarray
+    duration: float
+    size: tuple[int, int]
+    pts: np.ndarray | None = None
+    # For each frame: the timestamp of the keyframe to start from.
+    keyframes: np.ndarray | None = None
+
+    def evenly(self, count: int) -> list[int]:
+        return list(np.linspace(0, len(self.times) - 1, count).astype(int).tolist())
+
+    def count_at(self, fps: float) -> int:
+        return max(1, int(np.ceil((self.duration - 2 * _ROUNDING) * fps)))
+
+    def at_rate(self, fps: float) -> list[int]:
+        """The frame on screen at t = 0, 1/fps, ... while the clip lasts."""
+        moments = np.arange(self.count_at(fps)) / fps
+        return list((np.searchsorted(self.times, moments + _ROUNDING, side="right") - 1).tolist())
+
+
+def _bounded(media: Media, items: Iterator[Any]) -> Iterator[Any]:
+    yield from itertools.islice(items, MAX_CLIP_LENGTH)
+    if next(items, None) is not None:
+        raise ItemError(f"{media.name}: the clip is over the limit of {MAX_CLIP_LENGTH:,} frames")
+
+
+def _timeline(media: Media, container: Any, stream: Any, times: np.ndarray, last: float) -> Timeline:
+    if not len(times):
+        raise ItemError(f"{media.name}: the clip has no frames")
+    last = last or (times[-1] - times[-2] if len(times) > 1 else 0)
+    if container.format.name.startswith("matroska") and len(container.streams) == 1:
+        promised = (container.duration or 0) / av.time_base
+        if promised > times[-1] + last + 1 and _ends_early(media):
+            raise ItemError(f"{media.name}: the clip is corrupt (the file is cut short)")
+    return Timeline(times - times[0], float(times[-1] - times[0] + last), (stream.width, stream.height))
+
+
+def _ends_early(media: Media) -> bool:
+    """Whether a Matroska file is shorter than its segment says. A wrong duration alone is no fault."""
+    with media.open() as file:
+        head, size = file.read(256), file.seek(0, 2)
+    at = head.find(b"\x18\x53\x80\x67\x01") + 5
+    length = int.from_bytes(head[at : at + 7])
+    return at > 4 and length != 2**56 - 1 and at + 7 + length > size
+
+
+def from_packets(media: Media) -> Timeline | None:
+    """The timeline without decoding, or None if this clip's packets cannot be trusted to give it."""
+    stamps, keys, hidden, last = array("q"), array("b"), array("b"), (0, 0)
+    with opened(media) as (container, stream):
+        if stream.codec_context.name not in _INDEXED_CODECS or not container.format.name.startswith(
+            _INDEXED_CONTAINERS
+        ):
+            return None
+        for packet in _bounded(media, container.demux(stream)):
+            if packet.size:
+                if packet.pts is None:
+                    return None
+                stamps.append(packet.pts)
+                keys.append(packet.is_keyframe)
+                hidden.append(packet.is_discard)  # An edit list cut it: decoded, but never shown.
+                last = last if packet.is_discard else max(last, (packet.pts, packet.duration or 0))
+        pts, key_at = np.array(stamps), np.flatnonzero(keys)
+        shown = np.flatnonzero(np.array(hidden) == 0)
+        shown = shown[np.argsort(pts[shown], kind="stable")]
+        if not (len(shown) and keys[0] and pts[shown[0]] >= pts[0]) or len(np.unique(pts)) < len(pts):
+            return None
+        if (np.diff(pts[key_at]) < 0).any():
+            return None
+        tick = stream.time_base
+        timeline = _timeline(
+            media, container, stream, pts[shown] * tick.numerator / tick.denominator, float(last[1] * tick)
+        )
+    # By timestamp, not by place in the file: in an open GOP, frames stored after a keyframe can need the one before.
+    starts = pts[key_at][np.searchsorted(pts[key_at], pts[shown], side="right") - 1]
+    timeline.pts, timeline.keyframes = pts[shown], starts
+    return timeline
+
+
+def from_frames(media: Media) -> Timeline:
+    """The timeline by decoding every frame."""
+    stamps, last = array("d"), 0.0
+    with opened(media) as (container, stream):
+        stream.thread_type = "AUTO"
+        for frame in _bounded(media, container.decode(stream)):
+            stamps.append(np.nan if frame.pts is None else frame.time)
+            last = float((frame.duration or 0) * stream.time_base)
+        times = np.sort(stamps)
+        if np.isnan(times).any() or (np.diff(times) <= 0).any():
+            if not (rate := stream.guessed_rate or stream.average_rate):
+                raise ItemError(f"{media.name}: the clip has neither timestamps nor a frame rate")
+            times, last = np.arange(len(times)) / float(rate), 1 / float(rate)
+        return _timeline(media, container, stream, times, last)
