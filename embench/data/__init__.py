@@ -1,0 +1,1 @@
+"""Reading users' files, releases and built datasets; writing built datasets."""

@@ -1,0 +1,79 @@
+"""Fetches a release from the Hub, file by file as it is needed, and checks its published checksums."""
+
+import hashlib
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from embench.data.records import read_text
+from embench.errors import InputError
+from embench.files import home
+from embench.threads import map_as_done
+
+log = logging.getLogger("embench")
+
+
+@contextmanager
+def hub_errors(doing: str, hint: str) -> Iterator[None]:
+    """Turns the Hub client's errors into one line."""
+    import httpx2
+    from huggingface_hub.errors import EntryNotFoundError, HFValidationError
+
+    try:
+        yield
+    except (OSError, httpx2.HTTPError, EntryNotFoundError, HFValidationError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(f"cannot {doing} ({type(error).__name__}: {cause}); {hint}") from None
+
+
+def snapshot(repo: str, patterns: Sequence[str], revision: str | None = None) -> Path:
+    """Downloads the files that match, and returns their folder in the Hub's cache."""
+    from huggingface_hub import snapshot_download
+
+    with hub_errors(f"download {repo}", "give a local copy with --data"):
+        folder = Path(snapshot_download(repo, repo_type="dataset", revision=revision, allow_patterns=list(patterns)))
+    return folder
+
+
+def fetch(repo: str, folder: Path, names: Iterable[str]) -> None:
+    """Adds files to a snapshot. One that the Hub lacks is left for its items to report."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    def download(name: str) -> None:
+        with suppress(RemoteEntryNotFoundError):
+            hf_hub_download(repo, name, repo_type="dataset", revision=folder.name)
+
+    wanted = sorted(set(names))
+    if absent := [name for name in wanted if not (folder / name).exists()]:
+        log.info("Downloading %d files of %s", len(absent), repo)
+        with hub_errors(f"download from {repo}", "run the command again to carry on"):
+            list(map_as_done(download, absent, 8))
+    verify(folder, wanted)
+
+
+def verify(folder: Path, names: Iterable[str]) -> None:
+    """Checks downloaded files against checksums.sha256, each once. A bad one is removed, to be downloaded again."""
+    if not (folder / "checksums.sha256").exists():
+        return
+    lines = (line.split(maxsplit=1) for line in read_text(folder / "checksums.sha256").splitlines())
+    published = {
+        line[1].strip().removeprefix("*").removeprefix("./"): line[0].lower() for line in lines if len(line) == 2
+    }
+    for name in names:
+        path = folder / name
+        if name not in published or not path.exists():
+            continue
+        state = f"{path.resolve()} {path.stat().st_size} {path.stat().st_mtime_ns} {published[name]}"
+        receipt = home() / ".verified" / hashlib.sha256(state.encode()).hexdigest()
+        if receipt.exists():
+            continue
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+        if found != published[name]:
+            path.resolve().unlink()
+            path.unlink(missing_ok=True)
+            raise InputError(f"{name}: its sha256 checksum is {found}, not the published {published[name]}; try again")
+        receipt.parent.mkdir(parents=True, exist_ok=True)
+        receipt.touch()

@@ -1,0 +1,150 @@
+"""A release's folder. Every path that its files name is checked to stay inside it."""
+
+import functools
+import io
+import os
+import posixpath
+import re
+import tarfile
+import unicodedata
+from pathlib import Path
+from typing import IO, Any
+
+from embench.errors import InputError, ItemError, listing
+from embench.types import Media
+
+
+def _leaves(path: str) -> bool:
+    return path.startswith(("/", "../")) or path == ".." or bool(re.match(r"[A-Za-z]:/", path))
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        """`path` is the folder, or the one label file in it that is wanted."""
+        path = Path(os.path.abspath(path))
+        self.root, self.only = (path.parent, path.name) if path.is_file() else (path, None)
+        real = Path(os.path.realpath(self.root))
+        self._allowed = [os.path.join(real, "")]
+        # In the Hub's cache, each file of a snapshot is a link into its repository's blobs.
+        for parent in real.parents:
+            if parent.name == "snapshots" and re.match(r"(datasets|models|spaces)--", parent.parent.name):
+                self._allowed += [os.path.join(os.path.realpath(top / "blobs"), "") for top in parent.parents[:2]]
+        self._media: dict[str, Media] = {}
+
+    def files(self, *suffixes: str, depth: int = 3) -> list[str]:
+        """The files with these endings, as sorted relative paths. Hidden files are passed over."""
+        if self.only:
+            return [self.only]
+        found = []
+        for folder, folders, names in os.walk(self.root):
+            relative = Path(folder).relative_to(self.root)
+            folders[:] = [name for name in folders if name[0] != "." and len(relative.parts) < depth]
+            found += [
+                (relative / name).as_posix()
+                for name in names
+                if name[0] not in ".~" and name.lower().endswith(suffixes)
+            ]
+        return sorted(found)
+
+    def contents(self) -> str:
+        """What lies at the top, for messages."""
+        return listing(sorted(path.name for path in self.root.iterdir()), 8)
+
+    def _inside(self, path: str | Path) -> bool:
+        return os.path.join(os.path.realpath(path), "").startswith(tuple(self._allowed))
+
+    def name(self, path: str, base: str = "", where: str = "") -> str:
+        """`path`, written relative to the folder `base`, as a path from the root. One that leaves it is refused."""
+        name = posixpath.normpath(posixpath.join(base, path.replace("\\", "/")))
+        if "\0" not in name and name.startswith("/") and self._inside(name):
+            name = Path(os.path.relpath(name, self.root)).as_posix()
+        if "\0" in name or "://" in path or _leaves(name) or not self._inside(f"{self.root}/{name}"):
+            raise InputError(
+                f"{where or self.root}: the path {path!r} leads outside {self.root}; move the file inside it"
+            )
+        return name
+
+    def path(self, name: str) -> Path:
+        """The file on disk. If there is none, the only one that differs in letter case or accents' encoding."""
+        path = self.root / name
+        if not os.path.exists(path):
+            path = self.root
+            for part in name.split("/"):
+                alike = (
+                    [each for each in os.listdir(path) if _loose(each) == _loose(part)] if os.path.isdir(path) else []
+                )
+                path /= alike[0] if len(alike) == 1 else part
+        if not self._inside(path):
+            raise InputError(f"{name} leads outside {self.root}; move the file inside it")
+        return path
+
+    def open(self, name: str) -> IO[bytes]:
+        path = self.path(name)
+        if not os.path.isfile(path):  # Nor a pipe or a device, which would never end.
+            raise ItemError(f"{name}: no such file in {self.root}")
+        return path.open("rb")
+
+    def media(self, path: str, base: str = "", where: str = "") -> Media:
+        """The same object for the same file, so that its questions can be grouped."""
+        name = self.name(path, base, where)
+        if name not in self._media:
+            self._media[name] = Media(name, functools.partial(self.open, name), file=name)
+        return self._media[name]
+
+
+class _Window(io.RawIOBase):
+    """A stretch of a file, as a file."""
+
+    def __init__(self, path: Path, start: int, size: int) -> None:
+        self._file, self._start, self._size, self._at = path.open("rb", buffering=0), start, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._at = max(0, offset + (0, self._at, self._size)[whence])
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        self._file.seek(self._start + self._at)
+        count = self._file.readinto(memoryview(buffer)[: max(0, self._size - self._at)]) or 0
+        self._at += count
+        return count
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+class Archive:
+    """A tar file, read in place: nothing is unpacked, and only the members' offsets are kept in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.members: dict[str, tuple[int, int]] = {}
+        self.fault = ""
+        links = {}
+        try:
+            with tarfile.open(path, "r:") as archive:
+                for member in archive:
+                    name = target = posixpath.normpath(member.name.replace("\\", "/"))
+                    if member.issym() or member.islnk():
+                        base = posixpath.dirname(name) if member.issym() else ""
+                        target = links[name] = posixpath.normpath(posixpath.join(base, member.linkname))
+                    if _leaves(name) or _leaves(target):
+                        raise InputError(f"{path}: the member {member.name!r} leads outside the release's folder")
+                    if member.isfile() and member.offset_data + member.size <= path.stat().st_size:
+                        self.members[name] = member.offset_data, member.size
+        except tarfile.TarError as error:  # The members before the fault still serve.
+            self.fault = f" (it is corrupt, or compressed: {error})"
+        self.members |= {name: self.members[target] for name, target in links.items() if target in self.members}
+
+    def open(self, name: str) -> IO[bytes]:
+        return io.BufferedReader(_Window(self.path, *self.members[name]), 1 << 16)

@@ -1,0 +1,85 @@
+"""What a publisher's release is, and how to read it. One subclass a benchmark, in loading_scripts/releases/."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from string import ascii_uppercase
+from typing import Any
+
+from embench.data.folder import Folder
+from embench.data.records import Record, as_text
+from embench.errors import InputError
+from embench.types import Row
+
+
+class Release:
+    name: str
+    title: str
+    # The dataset on the Hub, if there is one.
+    repo: str = ""
+    licence: str = "unknown"
+    # The licence's id on the Hub.
+    licence_id: str = "other"
+    terms: str = ""
+    # Whether the terms restrict sharing, so that publishing needs an acknowledgement.
+    restricted: bool = False
+    citation: str = ""
+    # Tasks in order, with their published sizes. Tasks whose sizes were published together share a key.
+    sizes: Mapping[tuple[str, ...], int] = {}
+    # Tasks that are used only when named.
+    on_request: tuple[str, ...] = ()
+
+    @property
+    def tasks(self) -> list[str]:
+        return [task for tasks in self.sizes for task in tasks]
+
+    def patterns(self, task: str) -> list[str]:
+        """The files on the Hub that hold a task's labels."""
+        return ["*"]
+
+    def label_files(self, folder: Folder) -> dict[str, list[str]]:
+        """The tasks that the folder holds, each with its label files."""
+        raise NotImplementedError
+
+    def rows(self, folder: Folder, task: str, files: Sequence[str]) -> Iterator[Row]:
+        """A task's rows. Those on the same clip come one after another, so that a build stores it once."""
+        raise NotImplementedError
+
+    def size_differences(self, counts: Mapping[str, int]) -> list[str]:
+        """How whole tasks of these sizes differ from the published ones."""
+        found = {tasks: sum(counts.get(task, 0) for task in tasks) for tasks in self.sizes if set(tasks) <= set(counts)}
+        return [
+            f"{' + '.join(tasks)} has {count:,} items, not {self.sizes[tasks]:,}"
+            for tasks, count in found.items()
+            if count != self.sizes[tasks]
+        ]
+
+
+def unique(rows: Iterable[Row], where: object) -> Iterator[Row]:
+    seen = set()
+    for row in rows:
+        if row["id"] in seen:
+            raise InputError(f"{where}: two items have the id {row['id']!r}")
+        seen.add(row["id"])
+        yield row
+
+
+def by_clip(rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows in order, but with each clip's questions together."""
+    groups: dict[object, list[Row]] = {}
+    for at, row in enumerate(rows):
+        groups.setdefault(row.get("video") or at, []).append(row)
+    return (row for group in groups.values() for row in group)
+
+
+def lettered(record: Record, options: Any) -> dict[str, list[str]]:
+    """The `options` and `letters` columns, from a list or a mapping. A blank option is left out; the rest keep their letters."""
+    if isinstance(options, list | tuple) and len(options) <= len(ascii_uppercase):
+        options = dict(zip(ascii_uppercase, options, strict=False))
+    if not isinstance(options, dict):
+        raise record.error(
+            f"the options must be a list of up to 26, or map letters to texts, not {str(options)[:60]!r}"
+        )
+    texts = {as_text(letter).upper().strip("().: "): as_text(text) for letter, text in options.items()}
+    letters = sorted(letter for letter, text in texts.items() if text)
+    if len(letters) < 2 or len(texts) < len(options) or not set(letters) <= set(ascii_uppercase):
+        raise record.error(f"expected two or more options under the letters A to Z, found {str(options)[:120]}")
+    return {"options": [texts[letter] for letter in letters], "letters": letters}

@@ -1,0 +1,142 @@
+"""Where rows come from: a release or a built dataset, on disk or on the Hub. All give the same rows."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from embench.data import download
+from embench.data.folder import Folder
+from embench.data.release import Release, unique
+from embench.errors import InputError, listing, unknown
+from embench.files import read_versioned
+from embench.types import MEDIA_COLUMNS, Media, Row
+
+log = logging.getLogger("embench")
+FORMAT = 1
+MANIFEST = "embench.json"
+# Stored run folders hold digests of these columns: changing the list would make them all look stale.
+_FINGERPRINTED = ("id", "question", "options", "letters", "reference", "episode", "fps")
+
+
+def fingerprint(rows: Iterable[Row]) -> str:
+    """A digest of a task's questions and labels, whatever their order or the form that they came in."""
+    lines = (json.dumps([row.get(column) for column in _FINGERPRINTED], sort_keys=True) for row in rows)
+    return xxhash.xxh3_64_hexdigest(b"".join(sorted(xxhash.xxh3_128_digest(line.encode()) for line in lines)))
+
+
+def is_hub_id(data: str | Path) -> bool:
+    """Whether this names a dataset on the Hub. It does not if its first part is a folder here."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(data))) and not Path(data).parent.exists()
+
+
+class Source:
+    """A publisher's release. `repo` is set if the folder is a snapshot of the Hub, whose media are fetched on demand."""
+
+    def __init__(self, release: Release, folder: Folder, named: Sequence[str], repo: str | None = None) -> None:
+        self.release, self.folder, self.repo = release, folder, repo
+        self.files = self._label_files()
+        if not self.files:
+            raise InputError(
+                f"{folder.root} is neither a release of {release.title} nor a built dataset: "
+                f"no file holds any of its tasks. It holds {folder.contents()}"
+            )
+        for task in named:
+            if task not in self.files:
+                known = task in release.tasks
+                raise (
+                    InputError(f"{folder.root} does not hold {task}; it holds {listing(self.files, 20)}")
+                    if known
+                    else unknown("task", task, self.files)
+                )
+        default = [task for task in self.files if task not in release.on_request] or list(self.files)
+        self.tasks = [task for task in self.files if task in (named or default)]
+
+    def _label_files(self) -> dict[str, list[str]]:
+        return self.release.label_files(self.folder)
+
+    def _rows(self, task: str) -> Iterator[Row]:
+        return self.release.rows(self.folder, task, self.files[task])
+
+    def rows(self, task: str) -> Iterator[Row]:
+        return unique(self._rows(task), self.folder.root / self.files[task][0])
+
+    def fetch(self, media: Iterable[Media | None]) -> None:
+        if self.repo:
+            download.fetch(self.repo, self.folder.root, (each.file for each in media if each and each.file))
+
+    def fetch_all(self) -> None:
+        self.fetch(row.get(column) for task in self.tasks for row in self.rows(task) for column in MEDIA_COLUMNS)
+
+    def origin(self) -> dict[str, Any]:
+        """How to find the same data again."""
+        if self.repo:
+            return {"repo": self.repo, "revision": self.folder.root.name}
+        return {"path": str(self.folder.root / (self.folder.only or ""))}
+
+
+class Built(Source):
+    """A dataset that `embench build` wrote."""
+
+    def _label_files(self) -> dict[str, list[str]]:
+        manifest = read_versioned(self.folder.root / MANIFEST, FORMAT)
+        if manifest["benchmark"] != self.release.name:
+            raise InputError(f"{self.folder.root} is a build of {manifest['benchmark']}, not of {self.release.name}")
+        self._media: dict[str, Media] = {}
+        return {task: entry["files"] for task, entry in manifest["tasks"].items()}
+
+    def _rows(self, task: str) -> Iterator[Row]:
+        from embench.data.parquet import Cells, column_types, parquet_records
+
+        for path in (self.folder.path(self.folder.name(name)) for name in self.files[task]):
+            cells = {column: Cells(path, column) for column in column_types(path) if column in MEDIA_COLUMNS}
+            for at, record in enumerate(parquet_records(path, without=cells)):
+                row = {key: np.array(value) if key.startswith("dense_") else value for key, value in record.items()}
+                for column in cells:
+                    name = row.pop(f"{column}_name")
+                    key = f"{column} {name}"
+                    row[column] = name and self._media.setdefault(key, cells[column].media(at, name))
+                yield row
+
+
+def _wanted(release: Release, named: Sequence[str]) -> Sequence[str]:
+    return named or [task for task in release.tasks if task not in release.on_request]
+
+
+def _from_hub(release: Release, repo: str, named: Sequence[str], revision: str | None) -> Source:
+    if release.restricted:
+        log.warning("%s's terms: %s", release.title, release.terms)
+    labels = [pattern for task in _wanted(release, named) for pattern in release.patterns(task)] or ["*"]
+    if repo != release.repo and (root := download.snapshot(repo, [MANIFEST], revision)).joinpath(MANIFEST).exists():
+        source = Built(release, Folder(root), named, repo)
+        download.fetch(repo, root, (name for task in source.tasks for name in source.files[task]))
+        return source
+    root = download.snapshot(repo, labels, revision)
+    if not root.exists():
+        raise InputError(f"{repo} on the Hub holds none of {listing(labels)}; give a local copy with --data")
+    source = Source(release, Folder(root), named, repo)
+    download.verify(root, (name for task in source.tasks for name in source.files[task]))
+    return source
+
+
+def open_source(release: Release, data: str | Path | None, named: Sequence[str], revision: str | None = None) -> Source:
+    """The data that `--data` names, or the publisher's on the Hub, for the tasks named (by default, all)."""
+    for task in named:
+        if release.tasks and task not in release.tasks:
+            raise unknown(f"task of {release.name}", task, release.tasks)
+    if data is None and not release.repo:
+        raise InputError(f"{release.name} is not on the Hub; give its folder with --data")
+    path = Path(data or "").expanduser()
+    if data is None or (not path.exists() and is_hub_id(data)):
+        return _from_hub(release, str(data or release.repo), named, revision)
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    # A ROOT of built datasets, or a folder of releases, serves several benchmarks at once.
+    inner = (path / "embench" / release.name, path / release.name)
+    path = next((each for each in inner if each.is_dir() and release.tasks), path)
+    return (Built if (path / MANIFEST).exists() else Source)(release, Folder(path), named)

@@ -1,0 +1,17 @@
+"""MeasureBench: reading instruments."""
+
+from datasets import List
+
+from embench.loading_scripts.builder import IMAGE, TEXT, ReleaseBuilder
+from embench.loading_scripts.releases.measurebench import MeasureBenchRelease
+
+
+class MeasureBench(ReleaseBuilder):
+    release = MeasureBenchRelease()
+    tasks_are_splits = True
+    columns = {
+        "reference": TEXT,
+        "image": IMAGE,
+        **dict.fromkeys(("question_id", "image_type", "design", "evaluator", "evaluator_kwargs"), TEXT),
+        "meta_info": List({"key": TEXT, "value": TEXT}),
+    }

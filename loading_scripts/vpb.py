@@ -1,0 +1,27 @@
+"""VPB: the progress of a robot's task over time."""
+
+from datasets import Value
+
+from embench.loading_scripts.builder import INTEGERS, NUMBERS, TEXT, VIDEO, ReleaseBuilder
+from embench.loading_scripts.releases.vpb import VpbRelease
+
+
+class Vpb(ReleaseBuilder):
+    release = VpbRelease()
+    tasks_are_splits = True
+    columns = {
+        "reference": {
+            "split": TEXT,
+            "frames": INTEGERS,
+            "progress": NUMBERS,
+            "anchor_frames": INTEGERS,
+            "anchor_progress": NUMBERS,
+        },
+        "video": VIDEO,
+        **dict.fromkeys(("global_episode_id", "task_instruction", "main_path", "view", "context"), TEXT),
+        "fps": Value("float64"),
+        "frame_count": Value("int64"),
+        "input_frames": INTEGERS,
+        "dense_frames": INTEGERS,
+        "dense_progress": NUMBERS,
+    }
