@@ -1,0 +1,36 @@
+"""The benchmarks. Another package adds one as a `Benchmark` subclass under the entry point `embench.benchmarks`."""
+
+from pathlib import Path
+from typing import Any
+
+from embench.benchmarks.base import Benchmark
+from embench.data.release import Release
+from embench.registry import Registry
+
+__all__ = ["Benchmark", "Release"]
+
+BENCHMARKS = Registry(
+    "benchmark",
+    "embench.benchmarks",
+    {
+        "bear": "embench.benchmarks.bear:Bear",
+        "measurebench": "embench.benchmarks.measurebench:MeasureBench",
+        "sawbench": "embench.benchmarks.sawbench:SawBench",
+        "vpb": "embench.benchmarks.vpb:Vpb",
+    },
+)
+
+
+def get_benchmark(name: str, own: dict[str, Any] | None = None) -> Benchmark:
+    """A registered benchmark, or with `own` (its `columns` and `kind`) the user's table of that name."""
+    if own is not None:
+        from embench.benchmarks.own import Own
+
+        return Own(name, **own)
+    benchmark: Benchmark = BENCHMARKS.load(name.lower())()
+    return benchmark
+
+
+def is_own(name: str) -> bool:
+    """Whether a BENCHMARK argument is a path or a dataset on the Hub, not a registered name."""
+    return name.lower() not in BENCHMARKS and ("/" in name or Path(name).exists())
