@@ -1,0 +1,83 @@
+"""What back ends share: optional libraries, keys and their redaction, and digests of weights."""
+
+import importlib.util
+import io
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from embench.data.records import read_text
+from embench.errors import InputError
+
+_SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?:api[_-]?key|key|token|secret|password|authorization|credentials?)$")
+_secrets: set[str] = set()
+
+
+def require(extra: str, *modules: str) -> None:
+    """Names the extra that is missing, without importing it."""
+    for module in modules:
+        try:
+            found = importlib.util.find_spec(module)
+        except ModuleNotFoundError:
+            found = None
+        if found is None:
+            raise InputError(
+                f'{module} is not installed; it comes with embench-eval[{extra}]. In a checkout: pip install ".[{extra}]"'
+            )
+
+
+def find_key(names: tuple[str, ...]) -> str | None:
+    """The first of these variables that the environment sets, else that the nearest .env does."""
+    values: Mapping[str, str | None] = os.environ
+    if not any(map(values.get, names)):
+        from dotenv import dotenv_values
+
+        path = next((each / ".env" for each in (Path.cwd(), *Path.cwd().parents) if (each / ".env").is_file()), None)
+        values = dotenv_values(stream=io.StringIO(read_text(path))) if path else {}
+    key = next((value.strip() for value in map(values.get, names) if value), None)
+    if key:
+        _secrets.add(key)
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(f"{names[0]} holds characters that no key has")
+    return key
+
+
+def redact(text: str) -> str:
+    """Text without the keys in use. Servers quote them in their errors."""
+    for secret in _secrets:
+        if len(secret) >= 8:  # Shorter ones are placeholders for local servers, and occur in ordinary words.
+            text = text.replace(secret, "[redacted]")
+    return re.sub(r"(?<=://)[^/\s@]{1,200}@", "", text)
+
+
+def recordable(value: Any, name: str = "") -> Any:
+    """A back end's arguments as run.json may hold them."""
+    if isinstance(value, Mapping):
+        return {str(key): recordable(each, str(key)) for key, each in value.items()}
+    if isinstance(value, str) and _SECRET_NAME.search(name):
+        _secrets.add(value)
+        return "[redacted]"
+    if isinstance(value, list | tuple):
+        return [recordable(each) for each in value]
+    return (
+        redact(value)
+        if isinstance(value, str)
+        else value
+        if isinstance(value, int | float | None)
+        else type(value).__name__
+    )
+
+
+def weights_digest(module: Any) -> str:
+    """A digest of a torch module's weights, so that a training loop cannot reuse an earlier step's replies."""
+    import torch
+
+    state = xxhash.xxh3_64()
+    for tensor in module.state_dict().values():
+        if isinstance(tensor, torch.Tensor) and not tensor.is_meta:
+            state.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    return state.hexdigest()

@@ -1,0 +1,63 @@
+"""Finds a checkpoint and says exactly which it is, without loading it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from embench.data.download import hub_errors
+from embench.errors import InputError
+from embench.types import Media
+
+_PARTS = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt", ".py")
+# What a trainer saves beside the weights has no effect on replies.
+_TRAINING_STATE = ("optimizer", "trainer_state", "training_args", "scheduler", "rng_state")
+
+
+class Checkpoint:
+    """A model or a PEFT adapter, in a folder or on the Hub. `revision` is the Hub's commit."""
+
+    def __init__(self, name: str, revision: str | None = None) -> None:
+        self.name, self.revision = name, None
+        self.folder = Path(name).expanduser() if Path(name).expanduser().is_dir() else None
+        if self.folder:
+            self.name = str(self.folder)
+        elif name.startswith((".", "/", "~")):
+            raise InputError(f"{name}: no such folder")
+        config = self._read("config.json", revision)
+        adapter = self._read("adapter_config.json", revision) if config is None or self.folder else None
+        if config is None and adapter is None:
+            raise InputError(f"{name} holds neither config.json nor adapter_config.json")
+        self.config: dict[str, Any] = config or {}
+        self.base: str | None = adapter.get("base_model_name_or_path") or "" if adapter else None
+
+    def _read(self, file: str, revision: str | None) -> dict[str, Any] | None:
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import RemoteEntryNotFoundError
+
+        if self.folder:
+            path = self.folder / file
+        else:
+            with hub_errors(f"get the model {self.name}", "check its name, its revision and your access"):
+                try:
+                    path = Path(hf_hub_download(self.name, file, revision=revision))
+                except RemoteEntryNotFoundError:
+                    return None
+            self.revision = path.parent.name
+        try:
+            return dict(json.loads(path.read_bytes())) if path.exists() else None
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{path}: not valid JSON ({error})") from None
+
+    def version(self) -> str | None:
+        """The commit, or a digest of every byte of a local folder's weights and settings."""
+        if not self.folder:
+            return self.revision
+        files = sorted(
+            path
+            for path in self.folder.iterdir()
+            if path.suffix in _PARTS and not path.name.startswith(_TRAINING_STATE)
+        )
+        digests = (Media.of(path).digest() for path in files if path.is_file())
+        return xxhash.xxh3_64_hexdigest(" ".join(digests).encode())
