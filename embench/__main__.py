@@ -1,0 +1,5 @@
+import sys
+
+from embench.cli import main
+
+sys.exit(main())

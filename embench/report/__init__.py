@@ -1,0 +1,1 @@
+"""Results as people read them: tables, comparisons and the HTML report."""
