@@ -8,8 +8,11 @@ from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
+import xxhash
+
 import embench
 from embench.errors import InputError, ItemError, listing
+from embench.media.pictures import load_mask
 from embench.selection import Selection
 from embench.settings import Scoring, Settings
 from embench.store import RunFolder, describe_changes, differences, flat_settings
@@ -43,7 +46,12 @@ def digests(row: Row, columns: Iterable[str] = MEDIA_COLUMNS) -> dict[str, str]:
     found = {}
     for column in columns:
         with suppress(ItemError):
-            if row.get(column):
+            if column == "mask" and row.get(
+                column
+            ):  # By its foreground, which a build keeps though it may convert the file.
+                foreground, _ = load_mask(row["mask"], row.get("image"))
+                found[column] = xxhash.xxh3_128_hexdigest(f"{foreground.shape}".encode() + foreground.tobytes())
+            elif row.get(column):
                 found[column] = row[column].digest()
     return found
 

@@ -1,6 +1,7 @@
 """`embench run`: plan, skip what is done, group by media, shard, generate, append, score."""
 
 import functools
+import itertools
 import logging
 import sys
 from collections.abc import Iterator, Sequence
@@ -159,32 +160,28 @@ def _results(job: _Job, rows: Sequence[Row]) -> Iterator[Reply | Failure]:
     if job.settings.baseline == "socratic":
         settings = replace(job.settings, identity=job.folder.read_run()["settings"]["identity"])
         described = captions(job.folder, job.selection.benchmark, rows, settings, job.viewer)
-    yield from (each for each in described.values() if isinstance(each, Failure))
     requests = [job.request(row, text) for row in rows if isinstance(text := described.get(row["id"], ""), str)]
-    for result in job.model.generate(requests) if requests else ():
-        too_long = isinstance(result, Reply) and len(result.text) > MAX_REPLY_CHARS
-        yield (
-            Failure(result.id, f"the reply is over the limit of {MAX_REPLY_CHARS:,} characters") if too_long else result
-        )
+    failures = [each for each in described.values() if isinstance(each, Failure)]
+    return itertools.chain(failures, job.model.generate(requests) if requests else ())
 
 
 def _answer(job: _Job, ids: Sequence[str], team: Team) -> None:
     by_id = {row["id"]: row for row in job.selection.rows}
+    results, failed = _results(job, [by_id[id] for id in ids]), 0
     label = job.selection.benchmark.name + (f" (rank {team.rank})" if team.size > 1 else "")
-    failed = 0
-    with tqdm(
-        desc=label, total=len(ids), unit="item", smoothing=0, mininterval=0.1 if sys.stderr.isatty() else 10
-    ) as bar:
-        for result in _results(job, [by_id[id] for id in ids]):
-            if isinstance(result, Failure):
-                failed += 1
-                bar.set_postfix(failed=failed, refresh=False)
+    interval = 0.1 if sys.stderr.isatty() else 10
+    with tqdm(desc=label, total=len(ids), unit="item", smoothing=0, miniters=1, mininterval=interval) as bar:
+        for result in results:
+            if isinstance(result, Reply) and len(result.text) > MAX_REPLY_CHARS:
+                result = Failure(result.id, f"the reply is over the limit of {MAX_REPLY_CHARS:,} characters")
+            if isinstance(result, Reply):
+                job.folder.add(result, provenance.digests(by_id[result.id], job.columns))
+            else:
+                job.folder.add(result, {})
+                bar.set_postfix(failed=(failed := failed + 1), refresh=False)
                 if failed == 1:
                     bar.clear()
                     log.warning("%s failed, and the run goes on: %s", result.id, result.error)
-            job.folder.add(
-                result, provenance.digests(by_id[result.id], job.columns) if isinstance(result, Reply) else {}
-            )
             bar.update()
 
 

@@ -104,6 +104,7 @@ def summarise(
     guesses = stats.point(benchmark.totals(scores, "chance"), len(scores))
     mixed = {scope for score in scores if score.facts["kind"] != "choice" for scope in score.scopes}
     warnings = _convention_warning(scores, Scoring(**run["scoring"]))
+    warnings += run.get("notes", []) if run.get("imported") else []
     if counts["failed"]:
         examples = listing((f"{score.id} ({score.error})" for score in scores if score.status == "failed"), 3)
         warnings.append(f"{counts['failed']} items have no reply and are left out of the scores: {examples}")
@@ -111,6 +112,7 @@ def summarise(
         warnings.append(
             f"{unjudged} replies have no verdict from the judge, so rules read them; score again with --judge"
         )
+    kept = [] if run.get("imported") else run.get("notes", [])
     tasks: dict[str, list[Score]] = {}
     for score in scores:
         tasks.setdefault(score.task, []).append(score)
@@ -120,7 +122,7 @@ def summarise(
         "model": run["settings"]["model"],
         "complete": complete,
         "beside_published": complete and whole,
-        "departures": ([] if run.get("own") else _departures(benchmark, run, scores)) + coverage + run.get("notes", []),
+        "departures": ([] if run.get("own") else _departures(benchmark, run, scores)) + coverage + kept,
         "warnings": warnings,
         "counts": counts,
         "disagreements": sum(score.disagree for score in scores),

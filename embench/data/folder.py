@@ -62,7 +62,13 @@ class Folder:
         name = posixpath.normpath(posixpath.join(base, path.replace("\\", "/")))
         if "\0" not in name and name.startswith("/") and self._inside(name):
             name = Path(os.path.relpath(name, self.root)).as_posix()
-        if "\0" in name or "://" in path or _leaves(name) or not self._inside(f"{self.root}/{name}"):
+        if (
+            "\0" in name
+            or (re.match(r"\w+:[/\\]", path)
+            and os.name != "nt")
+            or _leaves(name)
+            or not self._inside(f"{self.root}/{name}")
+        ):
             raise InputError(
                 f"{where or self.root}: the path {path!r} leads outside {self.root}; move the file inside it"
             )

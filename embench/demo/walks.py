@@ -1,5 +1,6 @@
 """SAW-Bench's layout: a first-person walk towards one coloured pillar, then a turn towards another."""
 
+import itertools
 import random
 from pathlib import Path
 
@@ -28,8 +29,10 @@ def _view(ahead: str, beside: str, side: int, step: int) -> Image.Image:
 
 def write_sawbench(folder: Path, size: int) -> None:
     draw, rows = random.Random(3), []
+    routes = draw.sample([(*pair, side) for pair in itertools.permutations(COLOURS, 2) for side in (-1, 1)], 24)
     for walk in range(4 * size):
-        (ahead, beside), side, key = draw.sample(list(COLOURS), 2), draw.choice((-1, 1)), f"{walk // 2}_{walk % 2}"
+        ahead, beside, side = routes[walk % len(routes)]
+        key = f"{walk // 2}_{walk % 2}"
         frames = [_view(ahead, beside, side, step) for step in range(_STEPS)]
         write_clip(folder / "videos_compressed" / f"Scene_{walk // 2}" / f"{key}.mp4", frames, 10)
         turn, back = ("Left", "Right")[::-side]

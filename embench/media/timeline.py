@@ -18,8 +18,6 @@ _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,gif,h264,hevc,ivf,m4v"
 # Here a packet is a frame, and its timestamp is the frame's. Anything else is decoded from end to end.
 _INDEXED_CODECS = {"h264", "hevc", "libdav1d", "av1", "vp9", "mjpeg", "png"}
 _INDEXED_CONTAINERS = ("mov", "matroska")
-# WebM rounds timestamps to milliseconds.
-_ROUNDING = 0.00051
 
 
 @contextmanager
@@ -50,6 +48,8 @@ class Timeline:
     times: np.ndarray
     duration: float
     size: tuple[int, int]
+    # How far a timestamp may have been rounded, in seconds.
+    rounding: float
     pts: np.ndarray | None = None
     # For each frame: the timestamp of the keyframe to start from.
     keyframes: np.ndarray | None = None
@@ -58,12 +58,12 @@ class Timeline:
         return list(np.linspace(0, len(self.times) - 1, count).astype(int).tolist())
 
     def count_at(self, fps: float) -> int:
-        return max(1, int(np.ceil((self.duration - 2 * _ROUNDING) * fps)))
+        return max(1, int(np.ceil((self.duration - 2 * self.rounding) * fps)))
 
     def at_rate(self, fps: float) -> list[int]:
         """The frame on screen at t = 0, 1/fps, ... while the clip lasts."""
         moments = np.arange(self.count_at(fps)) / fps
-        return list((np.searchsorted(self.times, moments + _ROUNDING, side="right") - 1).tolist())
+        return list((np.searchsorted(self.times, moments + self.rounding, side="right") - 1).tolist())
 
 
 def _bounded(media: Media, items: Iterator[Any]) -> Iterator[Any]:
@@ -80,7 +80,8 @@ def _timeline(media: Media, container: Any, stream: Any, times: np.ndarray, last
         promised = (container.duration or 0) / av.time_base
         if promised > times[-1] + last + 1 and _ends_early(media):
             raise ItemError(f"{media.name}: the clip is corrupt (the file is cut short)")
-    return Timeline(times - times[0], float(times[-1] - times[0] + last), (stream.width, stream.height))
+    rounding = 0.00051 if stream.time_base.denominator == 1000 else 1e-6  # WebM keeps only milliseconds.
+    return Timeline(times - times[0], float(times[-1] - times[0] + last), (stream.width, stream.height), rounding)
 
 
 def _ends_early(media: Media) -> bool:

@@ -28,6 +28,9 @@ class _Function(Model):
 
     def generate(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
         self.load()
+        return self._generate(requests)
+
+    def _generate(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
         for ready in prepared(by_media(requests), lambda group: load_views(group[0])):
             if isinstance(ready, Failure):
                 yield ready

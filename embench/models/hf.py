@@ -57,7 +57,9 @@ class _Local(Model):
             self.frames_as = ("grid", "images")
 
     def generate(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
-        model, processor = self.parts
+        return self._generate(*self.parts, requests)  # Loads now, so that the progress bar does not time that.
+
+    def _generate(self, model: Any, processor: Any, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
         from embench.models import hf_decoding, hf_inputs
 
         self._fast = hf_decoding.can_decode(model) and not self.sampling and (self.share or self.batch_size != 1)

@@ -9,13 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from embench.metrics.interval_match.reply_text import ANSWER_MARKER, plain, spoken
+from embench.metrics.interval_match.readings import NUMBER_WORDS
+from embench.metrics.interval_match.reply_text import ANSWER_MARKER, MOST_MARKERS, plain, spoken
 
 _MARKER = re.compile(
-    ANSWER_MARKER.pattern
-    + r"|\b(?:correct|best|right|final|likely|appropriate|accurate|my|selected) (?:answer|choice|option|letter)\b"
-    r"(?:[^.\n:]{0,160}?(?:\b(?:is|be)\b:?|:))|\b(?:choice|option|letter|selection|prediction)\"?(?: is\b:?|:)"
-    r"|\b(?:i|we)(?:'d|'ll| would| will)? (?:choose|select|pick|go with|say)\b:?|(?:故|应|应该|我|所以|因此)选择?|正确选项[是为:]?",
+    ANSWER_MARKER.pattern + r"|\b(?:correct|best|right|final|likely|appropriate|accurate|my|selected) "
+    r"(?:answer|choice|option|letter)\b"
+    r"(?:[^.\n:]{0,160}?(?:\b(?:is|be)\b:?|:))|\b(?:choice|option|letter|selection|prediction)[\"']?(?: is\b:?|:)"
+    r"|\b(?:i|we)(?:'d|'ll| would| will)? (?:choose|select|pick|go with|say)\b:?"
+    r"|(?:故|应|应该|我|所以|因此)选择?|正确选项[是为:]?",
     re.IGNORECASE,
 )
 _NOT_A_MARKER = re.compile(
@@ -25,25 +27,32 @@ _FILLER = re.compile(
     r"(?:[\s\"'(\[{<:>#*=,-]|(?:option|choice|letter|clearly|definitely|probably|likely|most|therefore|thus)\b|选项){0,40}+",
     re.IGNORECASE,
 )
-_LETTER = re.compile(r"(?<![A-Za-z\d'°/_-])(?<![A-Za-z]\.)([A-Z])(?![A-Za-z\d_]|['-][A-Za-z]|\.[A-Za-z]\.)|\(([a-z])\)")
+_LETTER = re.compile(
+    r"(?<![A-Za-z\d'°_-])(?<![A-Za-z]\.|[a-z]/)([A-Z])(?![A-Za-z\d_]|['-][A-Za-z]|\.[A-Za-z]\.)|\(([a-z])\)"
+)
 # After "A" or "I", what shows it to be a letter and not the article or the pronoun.
 _LETTER_GOES_ON = re.compile(r"(?! [a-z\d\"])| (?:is|and|or|because|since|as|seems|appears|looks|has|would|was)\b")
 _ALTERNATIVE = re.compile(
-    r"[)\"']?\s?(?:,|/|&|,? ?or|,? ?and|或|和)\s?(?:maybe |possibly |option )?\(?[A-Z](?![A-Za-z]| [a-z]{3})"
+    r"[)\"']?\s?(?:,|/|&|,? ?or|,? ?and|或|和)\s?(?:maybe |possibly |option )?\(?"
+    r"(?![AI] (?!and|or)[a-z])[A-Z](?![A-Za-z']| (?:is|are) (?:not|wrong|incorrect))"
 )
 _SENTENCE = re.compile(r"(?:[^.!?。\n]|[.!?](?!\s)|(?<=\b[A-Z])\.(?= [a-z])|(?<=:)\n\n?\n?(?![-\d]))++[.!?。]?")
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|never|neither|nor|than|unlike|except|cannot|eliminate|rules? out|ruling out|exclude)|n't|instead of"
-    r"|compared (?:to|with)|as opposed to|不是|排除)(?: (?:be|the|a|an|in|to|option|choice|that of|those of)){0,3} ?\(?$",
+    r"(?:(?:\b(?:not|never|cannot)|n't)(?: (?!but|so|only)[a-z]+){0,2}|\b(?:neither|nor|than|unlike|except|eliminate"
+    r"|rules? out|ruling out|exclude|instead of|compared (?:to|with)|as opposed to)|不是|排除)"
+    r"(?: (?:the|a|an|in|to|option|choice|that of|those of)){0,3} ?(?:\(?(?-i:[A-Z])\)?(?:,? (?:or|and|nor)) )?\(?$",
     re.IGNORECASE,
 )
 _DENIED_AFTER = re.compile(
-    r"[)\"']?,?(?: on the other hand,| however,)? (?:(?:is|are|does|do|would|can|seems?|appears?)(?:n't|not| not| to be not)"
-    r"|(?:is|are|seems?|looks?) (?:wrong|incorrect|unlikely|less|ruled out|impossible)|can be (?:ruled out|eliminated))",
+    r"[)\"']?(?:(?:,|,? and|,? or) \(?(?-i:[A-Z])\)?){0,4},?(?: on the other hand,| however,)? "
+    r"(?:(?:is|are|does|do|would|can|seems?|appears?)(?:n't|not| not| to be not)"
+    r"|(?:is|are|seems?|looks?) (?:all |both )?(?:wrong|incorrect|unlikely|less|ruled out|impossible)"
+    r"|can be (?:ruled out|eliminated))",
     re.IGNORECASE,
 )
 _CONTRAST = re.compile(
-    r",? (?:while|whereas|because|since|although|as it|as its|as they|as both|which|compared|than)\b|, as\b"
+    r",? (?:while|whereas|because|since|although|as it|as its|as they|as both"
+    r"|which|compared|than)\b|, as\b"
 )
 _CONCLUDES = re.compile(
     r"\b(?:therefore|thus|hence|so|conclusion|conclude|overall|consequently|based on|given|considering|actually)\b|因此|所以",
@@ -61,8 +70,12 @@ _DECLINES = re.compile(
     re.IGNORECASE,
 )
 _RETRACTS = re.compile(r"\b(?:actually|wait|correction|on (?:second thought|reflection)|i mean)\b", re.IGNORECASE)
-# Words of direction and degree are options in their own right, and also everyday prose.
-_PROSE_WORDS = {"no", "yes", "none"}
+# Options that are also everyday words, where they are being used as such.
+_EVERYDAY = re.compile(
+    r"\b(?:no|none) (?!because|since|it\b|the\b|i\b)\w|(?:that's|that is|you're|all) right\b"
+    r"|\bright (?:now|away|answer|option|choice|next)|\b(?:the|this|that|which|no|each) one\b|\bone of\b",
+    re.IGNORECASE,
+)
 
 
 class _Mention(NamedTuple):
@@ -95,6 +108,8 @@ class _Options:
             article = ""
         if len(words) == 1 and re.fullmatch("[A-Za-z]", words[0]):
             return ""
+        if len(words) == 1 and words[0] in map(str, range(len(NUMBER_WORDS))):
+            return f"{words[0]}|{NUMBER_WORDS[int(words[0])]}"
         # A capital that stands alone is a label, as in "Point A": "point a camera" does not name it.
         parts = [f"(?-i:{word})" if re.fullmatch("[A-Z]", word) else re.escape(word.lower()) for word in words]
         return article + r"[\s,;:'\"()/_.-]{0,3}".join(parts)
@@ -103,13 +118,8 @@ class _Options:
         """Each place where `text` names an option, in order."""
         found = [_Mention(*match.span(), match.lastgroup or "", True) for match in self.text.finditer(text)]
         covered = {at for mention in found for at in range(mention.start, mention.end)}
-        found = [
-            mention
-            for mention in found
-            if text[mention.start : mention.end].lower() not in _PROSE_WORDS
-            or not text[mention.end :][:2].strip().isalpha()
-            or not text[mention.end :].startswith(" ")
-        ]
+        everyday = {at for match in _EVERYDAY.finditer(text) for at in range(*match.span())}
+        found = [mention for mention in found if not {mention.start, mention.end - 1} <= everyday]
         for match in _LETTER.finditer(text):
             letter = (match[1] or match[2]).upper()
             opens = not re.search(r"[a-z,] $", text[max(0, match.start() - 2) : match.start()])
@@ -175,7 +185,7 @@ class _Options:
 
 def _statements(text: str, options: _Options) -> Iterator[tuple[int, str]]:
     """Each explicit statement of an answer, with its position."""
-    for marker in _MARKER.finditer(text):
+    for marker in list(_MARKER.finditer(text))[-MOST_MARKERS:]:
         if _NOT_A_MARKER.search(text[max(0, marker.start() - 14) : marker.start()]):
             continue
         rest = text[marker.end() : marker.end() + 600]
@@ -214,7 +224,7 @@ def _stated(text: str, options: _Options) -> tuple[int, str] | None:
         and re.match(r"\W{0,3}[A-Za-z](?:[.):,]| -| is (?:the )?(?:correct|right|best))", first)
     ):
         opening = options.opening(first)
-    if opening is not None and not _is_list(text, options):
+    if opening and not _is_list(text, options):
         inline = re.findall(r"(?<!\w)\(?([A-Z])[.)] ", first)
         if not {"A", "B"} <= set(inline) or inline[0] != "A":
             found.append((0, opening))

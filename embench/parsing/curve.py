@@ -123,5 +123,6 @@ def official_curve(reply: str, frames: Sequence[int]) -> list[float]:
     points = _merged((float(time), float(progress)) for time, progress in pairs)
     if not points:
         return []
-    values = [progress for _, progress in points]
-    return list(np.interp(np.arange(len(frames)), np.linspace(0, len(frames) - 1, len(values)), values).tolist())
+    times, values = np.array(points).T
+    places = (times - times[0]) / (times[-1] - times[0] or 1) * (len(frames) - 1)
+    return list(np.interp(np.arange(len(frames)), places, values).tolist())

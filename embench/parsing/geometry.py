@@ -62,7 +62,7 @@ def _groups(text: str) -> Iterator[Stated]:
         if len(numbers) not in (2, 4):
             continue
         before, after = text[max(0, match.start() - 40) : match.start()], text[match.end() : match.end() + 40]
-        enclosed = before.rstrip().endswith(("(", "[", ">", "{")) and after.lstrip().startswith((")", "]", "<", "}"))
+        enclosed = before.rstrip().endswith(tuple("([{<>")) and after.lstrip().startswith(tuple(")]}<>"))
         alone = re.search(r"(?:^|[\n:=]|\b(?:is|at|are))\s*+$", before) and re.match(r" *+(?:\.?$|\.\s|\n)", after)
         unclosed = before.rstrip().endswith(("(", "["))
         decimals = all("." in number for number in numbers) and "," in match[0] and not unclosed
@@ -87,8 +87,16 @@ def _named(text: str, count: int) -> Iterator[Stated]:
                 yield found
 
 
+def _is_range(text: str, group: Stated) -> bool:
+    """Whether these numbers are the scale, as in "normalised to [0, 1]"."""
+    lead = text[max(0, group.start - 12) : group.start]
+    return group.values in ((0, 1), (0, 100), (0, 1000)) and bool(
+        re.search(r"(?i)\b(?:in|to|within|between) \[$", lead)
+    )
+
+
 def _candidates(text: str, count: int, size: Sequence[int]) -> list[Stated]:
-    groups = list(_groups(text))
+    groups = [group for group in _groups(text) if not _is_range(text, group)]
     pairs = [group for group in groups if len(group.values) == 2] + list(_named(text, 2))
     pairs += [_stated(*match.span(), match.groups(), named=True) for match in _MOLMO2.finditer(text)]
     pairs.sort()
@@ -103,18 +111,14 @@ def _candidates(text: str, count: int, size: Sequence[int]) -> list[Stated]:
                 found.append(first._replace(end=second.end, values=first.values + second.values))
             at += 1 + joined
         found.sort()
-    # "in [0, 1]" and "from (0, 0) to (640, 480)" describe the convention, unless nothing else is offered.
+    # "From (0, 0) to (640, 480)" describes the convention, unless nothing else is offered.
     corners = {0, 1, 100, 1000, *size}
-    return [each for each in found if not set(each.values) <= corners] or [
-        each
-        for each in found
-        if not re.search(r"(?:\b(?:in|to|within|between)) \[$", text[max(0, each.start - 12) : each.start])
-    ]
+    return [each for each in found if not set(each.values) <= corners] or found
 
 
 def find_stated(reply: str, count: int, size: Sequence[int], cut: bool = False) -> Stated | None:
     """The final `count` coordinates as written: the first after the last answer marker, else the reply's last."""
-    text = spoken(reply)
+    text = spoken(re.sub(r"(?<=\d)><(?=\d)", ", ", reply))
     for answer in marked_answers(text):
         if found := _candidates(answer, count, size):
             retracted = re.search(r"(?i)\b(?:actually|wait|correction|i mean)\b", answer[: found[-1].start])

@@ -115,6 +115,8 @@ def _reading(record: Record, media: dict[str, Any]) -> Row:
         first, second, tolerance, unit = match[1], match[2] or match[1], match[3] or tolerance, unit or match[4]
     low, high = sorted(_number(record, bound) for bound in (first, second))
     clock = ":" in first
+    if clock and unit:
+        raise record.error(f"a time takes no unit, such as {unit!r}; write it on the 24-hour clock")
     if tolerance.endswith("%"):
         margin = _number(record, tolerance[:-1]) / 100 * max(abs(low), abs(high))
     else:

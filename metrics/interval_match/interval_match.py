@@ -6,11 +6,12 @@ import datasets
 import evaluate
 
 # `evaluate` copies only the files that this script names, so it names those that the others import too.
+# It reads a comment after an import as a path, so the linter is told in pyproject.toml.
 from .careful_rule import careful_verdict, parse_label
 from .official_rule import official_verdict
-from .readings import find_reading  # noqa: F401
-from .reply_text import spoken  # noqa: F401
-from .unit_names import leading_unit  # noqa: F401
+from .readings import find_reading
+from .reply_text import spoken
+from .unit_names import leading_unit
 
 
 class IntervalMatch(evaluate.Metric):

@@ -27,9 +27,11 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_SMALL = [*_WORDS.split(), "seventeen", "eighteen", "nineteen"]
+NUMBER_WORDS = [*_WORDS.split(), "seventeen", "eighteen", "nineteen"]
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
-_SPELLED = re.compile(rf"\b(?:({'|'.join(_TENS)})(?:[- ]({'|'.join(_SMALL[1:10])}))?|({'|'.join(_SMALL)}))\b", re.I)
+_SPELLED = re.compile(
+    rf"\b(?:({'|'.join(_TENS)})(?:[- ]({'|'.join(NUMBER_WORDS[1:10])}))?|({'|'.join(NUMBER_WORDS)}))\b", re.I
+)
 
 _SENTENCE_END = re.compile(r"(?<=[.!?;])(?<![ap]\.m\.)(?<!approx\.)\s|[\n。]")
 _HEDGE = (
@@ -42,10 +44,11 @@ _STATES = re.compile(
     re.IGNORECASE,
 )
 _ASIDE_BEFORE = re.compile(
-    r"(?:\b(?:not|than|instead of|out of|up to|(?:scale|range|steps?|increments?|intervals?|divisions?) of"
+    r"(?:\b(?:not|than|instead of|out of|up to|(?:just|slightly|bit) (?:above|below|under|over|before|after) the"
+    r"|past the|beyond the|short of the|(?:scale|range|steps?|increments?|intervals?|divisions?) of"
     r"|(?:max\w*|min|minimum|full[- ]scale|range|resolution|precision|accuracy|uncertainty|confidence|capacity)"
-    r"(?: \w+)?(?: is| of)?|(?:each|every|per)\b[^.,\d]{0,40}|step|figure|image|model|class)|±|\+/-|量程[为是]?|分度值[为是]?)"
-    + _HEDGE,
+    r"(?: \w+)?(?: is| of)?|(?:each|every|per)\b[^.,\d]{0,40}|step|figure|image|model|class)"
+    r"|±|\+/-|量程[为是]?|分度值[为是]?)" + _HEDGE,
     re.IGNORECASE,
 )
 _HAND = re.compile(r"\bhand\b[^.,\d]{0,30}$", re.IGNORECASE)
@@ -96,7 +99,7 @@ def _clock(match: re.Match[str]) -> float:
 
 def _in_digits(match: re.Match[str]) -> str:
     tens, ones, small = (word and word.lower() for word in match.groups())
-    return str(_SMALL.index(small) if small else 20 + 10 * _TENS.index(tens) + _SMALL.index(ones or "zero"))
+    return str(NUMBER_WORDS.index(small) if small else 20 + 10 * _TENS.index(tens) + NUMBER_WORDS.index(ones or "zero"))
 
 
 def _readings(sentence: str, clock: bool) -> list[Reading]:
@@ -118,6 +121,7 @@ def _readings(sentence: str, clock: bool) -> list[Reading]:
         before, after = sentence[max(0, match.start() - 70) : match.start()], sentence[match.end() : match.end() + 48]
         aside = _ASIDE_BEFORE.search(before) or _ASIDE_AFTER.match(after) or (clock and _HAND.search(before))
         if at not in ranged and not aside and math.isfinite(value):
+            value = -abs(value) if re.match(r"[^\d,.]{0,24}below (?:zero|freezing)", after) else value
             bracketed = before.rfind("(") > before.rfind(")")
             stated = bool(_STATES.search(before)) and not bracketed
             found.append(Reading(value, match[0].strip(), after, sentence, stated))

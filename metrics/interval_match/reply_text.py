@@ -45,8 +45,10 @@ _LOOK_ALIKES = str.maketrans(
     | {part: " " + unicodedata.normalize("NFKC", part).replace("⁄", "/") for part in "½¼¾⅓⅔⅛⅜⅝⅞"}
 )
 
+# A model that loops can write thousands of markers; only the last ones are looked at.
+MOST_MARKERS = 200
 ANSWER_MARKER = re.compile(
-    r"(?<![a-z])(?:final[ _]?)?answer(?:\"?[ \t]{0,3}[:=]|[ \t]{0,3}(?=\n)|\s(?:is|would be|should be)\b:?)"
+    r"(?<![a-z])(?:final[ _]?)?answer(?:[\"']?[ \t]{0,3}[:=]|[ \t]{0,3}(?=\n)|\s(?:is|would be|should be)\b:?)"
     r"|final (?:reading|point|box|result)\s?(?::|is\b)|答案(?:[:是为]|应该?[是为]){0,2}",
     re.IGNORECASE,
 )
@@ -99,4 +101,4 @@ def spoken(reply: str) -> str:
 
 def marked_answers(text: str) -> list[str]:
     """The text from each answer marker to the next, the last first."""
-    return ANSWER_MARKER.split(text)[:0:-1]
+    return ANSWER_MARKER.split(text)[:0:-1][:MOST_MARKERS]

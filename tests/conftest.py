@@ -1,0 +1,93 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Before the libraries read them: no test touches the user's datasets, modules or keys. Models stay in their cache.
+_scratch = tempfile.TemporaryDirectory(prefix="embench-tests-")
+for _name in ("HF_DATASETS_CACHE", "HF_MODULES_CACHE", "HF_METRICS_CACHE", "HF_EVALUATE_CACHE", "EMBENCH_HOME"):
+    os.environ[_name] = str(Path(_scratch.name, _name.lower()))
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run side by side, and spinning threads would starve each other.
+os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
+for _name in [name for name in os.environ if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN"))]:
+    del os.environ[_name]
+
+settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Other people's sample data, which is not in the repository."""
+    if not Path(os.environ.get("EMBENCH_SHARED", "-"), "samples").is_dir():
+        pytest.skip("EMBENCH_SHARED is not set")
+    return Path(os.environ["EMBENCH_SHARED"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def releases(tmp_path_factory):
+    """The demo's four releases. Tests that change them take `own_releases`."""
+    from embench import demo
+
+    folder = tmp_path_factory.mktemp("demo") / "releases"
+    demo.draw(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def large_releases(tmp_path_factory):
+    from embench import demo
+
+    folder = tmp_path_factory.mktemp("large") / "releases"
+    demo.draw(folder, size=5)
+    return folder
+
+
+@pytest.fixture
+def own_releases(releases, tmp_path):
+    return Path(shutil.copytree(releases, tmp_path / "releases"))
+
+
+@pytest.fixture(scope="session")
+def built(releases, tmp_path_factory):
+    """A ROOT with the four demo datasets and the metrics."""
+    from embench.cli import main
+
+    root = tmp_path_factory.mktemp("root")
+    assert main(["build", "bear,measurebench,sawbench,vpb", "--data", str(releases), "--out", str(root)]) == 0
+    assert main(["export", "--out", str(root)]) == 0
+    return root
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process, and returns its status and all that it printed."""
+    from embench.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(each) for each in arguments])
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def api(monkeypatch):
+    from api_server import KEY, ApiServer
+
+    for name in ("OPENAI", "ANTHROPIC", "GEMINI", "DASHSCOPE"):
+        monkeypatch.setenv(f"{name}_API_KEY", KEY)
+    with ApiServer() as server:
+        yield server
+
+
+@pytest.fixture
+def hub():
+    from hub_server import HubServer
+
+    with HubServer() as server:
+        yield server

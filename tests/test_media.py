@@ -1,0 +1,210 @@
+"""Clips and pictures of every kind, checked by their pixels."""
+
+import io
+import struct
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from clips import numbered, plain, write
+from PIL import Image
+
+from embench.errors import InputError, ItemError
+from embench.media import sample_frames, video
+from embench.media.pictures import encode, grid, load_mask, load_picture, mask_bytes, picture_size
+from embench.types import Media
+
+_X265 = "log-level=none:keyint=12:min-keyint=12:bframes=3:pools=none"
+_UNEVEN = np.cumsum(np.random.default_rng(1).choice([20, 40, 300], 60)).tolist()
+KINDS = {
+    "h264.mp4": {"options": {"g": "12", "bf": "3", "sc_threshold": "0"}},
+    "open-gop.mp4": {"options": {"x264-params": "open-gop=1:keyint=12:min-keyint=12:bframes=3:b-adapt=0:scenecut=0"}},
+    "intra-refresh.mp4": {"options": {"x264-params": "intra-refresh=1:keyint=12:bframes=0"}},
+    "fragmented.mp4": {"options": {"g": "12"}, "muxing": {"movflags": "frag_keyframe+empty_moov"}},
+    "edit-list.mp4": {"options": {"g": "12"}, "ticks": list(range(-500, 5500, 100))},
+    "variable.mp4": {"ticks": _UNEVEN, "options": {"g": "12"}},
+    "ntsc.mp4": {"rate": Fraction(30000, 1001)},
+    "10-bit.mp4": {"pixels": "yuv420p10le"},
+    "odd.mp4": {"pixels": "yuv444p", "size": (97, 65)},
+    "one-frame.mp4": {"count": 1},
+    "hevc.mp4": {"codec": "libx265", "options": {"x265-params": _X265}},
+    "hevc-layers.mp4": {
+        "codec": "libx265",
+        "pixels": "yuv420p10le",
+        "options": {"x265-params": f"{_X265}:temporal-layers=3"},
+    },
+    "av1.mp4": {"codec": "libsvtav1", "options": {"g": "16", "preset": "12"}},
+    "vp9.webm": {"codec": "libvpx-vp9", "rate": 30, "options": {"g": "12", "cpu-used": "8"}},
+    "vp8.webm": {"codec": "libvpx"},
+    "h264.mkv": {"options": {"g": "12"}},
+    "h264.ts": {"options": {"g": "12"}},
+    "h264.avi": {},
+    "mpeg4.avi": {"codec": "mpeg4"},
+}
+
+
+def make(folder, name):
+    settings = dict(KINDS[name])
+    return write(folder / name, numbered(settings.pop("count", 60), settings.pop("size", (96, 64))), **settings)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_sampled_frames_are_those_of_plain_decoding(name, tmp_path):
+    pixels, times = plain(path := make(tmp_path, name))
+    times = np.sort(times) - min(times)
+    for sampling in ({"count": 1}, {"count": 7}, {"count": 16}, {"count": 70}, {"fps": 2}, {"fps": 0.7}):
+        frames = sample_frames(path, **sampling)
+        if "count" in sampling:
+            assert frames.indices == np.linspace(0, len(pixels) - 1, sampling["count"]).astype(int).tolist()
+        else:
+            moments = np.arange(len(frames.indices) + 1) / sampling["fps"]
+            assert frames.indices == [np.flatnonzero(times <= moment + 1e-4)[-1] for moment in moments[:-1]]
+            assert moments[-1] > times[-1]
+        assert frames.times == pytest.approx(times[frames.indices])
+        assert all(np.array_equal(image, pixels[at]) for image, at in zip(frames.images, frames.indices, strict=True))
+        assert np.abs(np.asarray(frames.images[0], int)[4:12, 4:12] - (255, 0, 0)).max() < 40
+
+
+@pytest.mark.parametrize(
+    "name", ["h264.mp4", "open-gop.mp4", "hevc.mp4", "av1.mp4", "vp9.webm", "variable.mp4", "edit-list.mp4"]
+)
+def test_common_clips_need_no_plain_decoding_and_only_wanted_frames_are_converted(name, tmp_path, monkeypatch):
+    converted, convert = [], video._Converter.__call__
+    monkeypatch.setattr(
+        video._Converter, "__call__", lambda self, frame: converted.append(frame.pts) or convert(self, frame)
+    )
+    monkeypatch.setattr(video, "_decode_plainly", None)
+    assert len(sample_frames(make(tmp_path, name), count=9).images) == len(converted) == 9
+
+
+@pytest.mark.parametrize(("degrees", "flip"), [(90, False), (180, False), (-90, False), (0, True)])
+def test_a_rotated_clip_is_upright(degrees, flip, tmp_path):
+    path = write(
+        tmp_path / "turned.mp4", numbered(5), prepare=lambda stream: stream.set_display_rotation(degrees, hflip=flip)
+    )
+    expected = np.rot90(plain(path)[0][0], degrees // 90)
+    assert np.array_equal(sample_frames(path, count=1).images[0], expected[:, ::-1] if flip else expected)
+
+
+def test_anamorphic_pixels_are_made_square(tmp_path):
+    path = write(
+        tmp_path / "wide.mp4",
+        numbered(3),
+        prepare=lambda s: setattr(s.codec_context, "sample_aspect_ratio", Fraction(2)),
+    )
+    assert sample_frames(path, count=1).images[0].size == (192, 64)
+
+
+@pytest.mark.parametrize("claimed", [0, 7, 5000])
+def test_a_wrong_header_count_is_ignored(claimed, tmp_path):
+    data = bytearray((path := make(tmp_path, "mpeg4.avi")).read_bytes())
+    for at in (data.index(b"avih") + 24, data.index(b"strh") + 40):
+        data[at : at + 4] = struct.pack("<I", claimed)
+    path.write_bytes(data)
+    assert sample_frames(path, count=2).indices == [0, 59]
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "vp9.webm"])
+def test_a_clip_that_is_cut_short_is_not_taken_for_a_shorter_one(name, tmp_path):
+    path = write(
+        tmp_path / name, numbered(200), **KINDS[name], muxing={"movflags": "faststart"} if "mp4" in name else {}
+    )
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(ItemError, match=f"{name}.*cut short"):
+        sample_frames(path, count=4)
+
+
+def test_what_is_no_clip_is_refused_by_name(tmp_path):
+    make(tmp_path, "h264.mp4")
+    for name, data in (
+        ("empty.mp4", b""),
+        ("noise.mp4", bytes(range(256)) * 9),
+        ("list.mp4", b"ffconcat version 1.0\nfile h264.mp4\n"),
+    ):
+        (tmp_path / name).write_bytes(data)
+        with pytest.raises(ItemError, match=name):
+            sample_frames(tmp_path / name, count=1)
+    with pytest.raises(InputError, match="either count or fps"):
+        sample_frames(tmp_path / "h264.mp4", count=1, fps=1)
+
+
+def held(data):
+    return Media("file", lambda: io.BytesIO(data))
+
+
+def tagged(image, orientation):
+    """The PNG that a viewer shows as `image`, stored in this EXIF orientation."""
+    turn = Image.Transpose
+    undo = {
+        2: turn.FLIP_LEFT_RIGHT,
+        3: turn.ROTATE_180,
+        4: turn.FLIP_TOP_BOTTOM,
+        5: turn.TRANSPOSE,
+        6: turn.ROTATE_90,
+        7: turn.TRANSVERSE,
+        8: turn.ROTATE_270,
+    }
+    exif, stored = Image.Exif(), image.transpose(undo[orientation])
+    exif[0x0112] = orientation
+    return held(encode(stored, "PNG", exif=exif)), held(encode(stored, "PNG"))
+
+
+PICTURE = Image.fromarray(next(numbered(1)))
+FOREGROUND = (np.asarray(PICTURE) == (255, 0, 0)).all(axis=2)
+MASK = Image.fromarray(FOREGROUND).convert("L")
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_a_turned_picture_is_upright_and_its_mask_lines_up(orientation):
+    picture, _ = tagged(PICTURE, orientation)
+    assert np.array_equal(load_picture(picture)[0], PICTURE) and picture_size(picture) == PICTURE.size
+    drawn_upright = [held(encode(MASK, "PNG"))] if orientation > 4 else []
+    for mask in (*tagged(MASK, orientation), *drawn_upright):
+        assert np.array_equal(load_mask(mask, picture)[0], FOREGROUND)
+        assert np.array_equal(load_mask(held(mask_bytes(mask, picture)), picture)[0], FOREGROUND)
+
+
+def test_pictures_of_every_mode_look_as_they_do_to_a_person():
+    grey, palette = PICTURE.convert("L"), PICTURE.quantize(256)
+    clear = PICTURE.convert("RGBA")
+    clear.putalpha(MASK)
+    on_white = np.where(FOREGROUND[..., None], PICTURE, 255)
+    cases = [
+        (encode(clear, "PNG"), on_white, 0),
+        (encode(clear.quantize(256), "PNG"), on_white, 8),
+        (encode(palette, "GIF"), palette.convert("RGB"), 0),
+        (encode(PICTURE.convert("CMYK"), "JPEG", quality=100), PICTURE, 6),
+        (encode(Image.fromarray(np.asarray(grey).astype(np.uint16) * 257), "PNG"), grey.convert("RGB"), 0),
+    ]
+    for data, expected, tolerance in cases:
+        image, as_is = load_picture(held(data))
+        assert not as_is and np.abs(np.asarray(image, int) - np.asarray(expected)).max() <= tolerance
+
+
+def test_masks_of_every_mode_have_the_same_foreground():
+    palette = Image.fromarray((~FOREGROUND).astype(np.uint8))
+    palette.putpalette([200, 0, 0, 0, 0, 0])
+    masks = [
+        MASK.convert("1"),
+        palette,
+        MASK.convert("RGBA"),
+        *(Image.fromarray(FOREGROUND.astype(np.uint16) * top) for top in (1, 256, 65535)),
+    ]
+    masks += [Image.merge("LA", (Image.new("L", MASK.size, shade), MASK)) for shade in (0, 255)]
+    for data in [*(encode(mask, "PNG") for mask in masks), encode(MASK.convert("CMYK"), "TIFF")]:
+        assert np.array_equal(load_mask(held(data))[0], FOREGROUND)
+        assert np.array_equal(
+            np.asarray(Image.open(io.BytesIO(mask_bytes(held(data), None))).convert("L")) > 0, FOREGROUND
+        )
+
+
+def test_a_cut_picture_is_refused():
+    with pytest.raises(ItemError, match="file: the picture is corrupt"):
+        load_picture(held(encode(PICTURE, "JPEG")[:900]))
+
+
+def test_a_grid_is_in_reading_order_with_the_observation_last():
+    sheet = grid(
+        [Image.new("RGB", (10, 10), (shade, 0, 0)) for shade in range(1, 6)], Image.new("RGB", (30, 30), (9, 0, 0))
+    )
+    assert np.asarray(sheet)[5::10, 5::10, 0].tolist() == [[1, 2, 3], [4, 5, 9]]

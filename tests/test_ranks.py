@@ -1,0 +1,139 @@
+"""Real ranks, started by `accelerate launch`, and the real SmolVLM."""
+
+import os
+import subprocess
+import sys
+import time
+import urllib.request
+
+import pytest
+from helpers import ALL, EMBENCH, REPO, SMOLVLM, adapter, free_port, launch, lines, process, replies, summary, texts
+
+import embench
+
+pytestmark = pytest.mark.slow
+INFER = REPO / "scripts/infer.py"
+
+
+def test_two_ranks_give_the_replies_of_one_and_never_part_a_clips_questions(releases, tmp_path):
+    expected = embench.run(ALL, adapter("Hasher"), tmp_path / "one", data=releases)
+    said = process(*launch(), INFER, ALL, "--data", releases, "--model", adapter("Hasher"), "--out", tmp_path).stdout
+    for name in ALL.split(","):
+        assert texts(tmp_path / name) == texts(tmp_path / "one" / name) and summary(tmp_path / name) == expected[name]
+        assert said.count(f"{name}: python:") == 1
+    clips = [[reply["media"]["video"] for reply in lines(path)] for path in (tmp_path / "sawbench/replies").iterdir()]
+    assert list(map(len, clips)) == [6, 6] and not set(clips[0]) & set(clips[1])
+
+
+def test_fewer_items_than_ranks_and_no_checkout(releases, tmp_path):
+    flags = ["--data", releases, "--task", "memory", "--limit", 1, "--model", "echo", "--out", tmp_path]
+    process(*launch(), "-m", "embench", "run", "sawbench", *flags, cwd=tmp_path)
+    assert len(texts(tmp_path / "sawbench")) == 1 and summary(tmp_path / "sawbench")["complete"]
+
+
+def test_two_machines_with_a_shared_folder_and_one_of_them_slow(releases, tmp_path):
+    flags = ["sawbench", "--data", releases, "--model", adapter("Hasher"), "--out", tmp_path]
+    command = [str(each) for each in (*launch(), "--num_machines", 2)]
+    machines = [
+        subprocess.Popen(
+            [*command, "--machine_rank", str(rank), INFER, *map(str, flags)],
+            env={**os.environ, "HASHER_SECONDS": str(rank / 2)},
+        )
+        for rank in (0, 1)
+    ]
+    assert [machine.wait(300) for machine in machines] == [0, 0] and len(texts(tmp_path / "sawbench")) == 12
+
+
+@pytest.mark.parametrize("dead", [0, 1])
+def test_a_dead_rank_hangs_nobody(dead, releases, tmp_path):
+    command = [
+        *EMBENCH,
+        "run",
+        "sawbench",
+        "--data",
+        str(releases),
+        "--model",
+        adapter("Hasher"),
+        "--out",
+        str(tmp_path),
+    ]
+    ranks = [
+        subprocess.Popen(command, env={**os.environ, "RANK": str(rank), "WORLD_SIZE": "2", "HASHER_DIES": str(dead)})
+        for rank in (0, 1)
+    ]
+    assert [rank.wait(120) for rank in ranks] == ([3, 9] if dead else [9, 2]) and len(texts(tmp_path / "sawbench")) == 6
+    process(*command)
+    assert len(texts(tmp_path / "sawbench")) == 12
+
+
+def test_smolvlm_gives_the_same_replies_on_two_ranks_with_sharing_as_by_plain_generate(releases, tmp_path):
+    flags = [
+        "sawbench",
+        "--data",
+        releases,
+        "--model",
+        SMOLVLM,
+        "--frames",
+        1,
+        "--max-new-tokens",
+        8,
+        "--task",
+        "memory",
+        "--task",
+        "shape",
+    ]
+    process(*EMBENCH, "run", *flags, "--no-share", "--batch-size", 1, "--out", tmp_path / "plain")
+    process(*launch(), INFER, *flags, "--out", tmp_path)
+    assert texts(tmp_path / "sawbench") == texts(tmp_path / "plain/sawbench") and all(
+        texts(tmp_path / "sawbench").values()
+    )
+
+
+def test_smolvlm_behind_transformers_serve(cli, releases, tmp_path):
+    from huggingface_hub import snapshot_download
+    from transformers import AutoProcessor
+
+    # The same weights with one tile a picture: the server would use thirteen.
+    folder = snapshot_download(SMOLVLM, allow_patterns=["*.json", "*.safetensors"], local_dir=tmp_path / "model")
+    AutoProcessor.from_pretrained(folder, do_image_splitting=False).save_pretrained(folder)
+    port = free_port()
+    serve = [
+        os.path.join(os.path.dirname(sys.executable), "transformers"),
+        "serve",
+        str(folder),
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    with subprocess.Popen([*serve, "--dtype", "float32"], env={**os.environ, "HF_HUB_OFFLINE": "1"}) as server:
+        try:
+            for _ in range(600):
+                try:
+                    urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=5).close()
+                    break
+                except OSError:
+                    assert server.poll() is None
+                    time.sleep(0.5)
+            flags = ["--model", f"openai:{folder}", "--base-url", f"http://127.0.0.1:{port}/v1", "--max-new-tokens", 12]
+            status, said = cli(
+                "run",
+                "measurebench",
+                "--data",
+                releases,
+                "--task",
+                "real_world",
+                "--limit",
+                3,
+                "--out",
+                tmp_path,
+                *flags,
+            )
+        finally:
+            server.kill()
+    found = replies(tmp_path / "measurebench")
+    assert status == 0 and len(found) == 3, said
+    assert all(
+        reply["text"] and reply["usage"]["input_tokens"] > 64 and reply["usage"]["output_tokens"] <= 12
+        for reply in found
+    )
