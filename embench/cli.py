@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import io
 import logging
 import re
 import signal
@@ -92,7 +93,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         "--accept-terms", metavar="BENCHMARK", action="append", default=[], help="its terms allow this sharing"
     )
     publish.add_argument("--dry-run", action="store_true", help="show what would be uploaded, and its licences")
-    return top, commands.choices
+    return top, dict(commands.choices)
 
 
 def _parse(argv: list[str]) -> dict[str, Any]:
@@ -101,7 +102,7 @@ def _parse(argv: list[str]) -> dict[str, Any]:
         top.parse_args(argv or ["--help"])
     if argv[0] not in commands:
         raise unknown("command", argv[0], commands)
-    known = re.findall(r"--[a-z-]+", commands[argv[0]].format_usage()) + ["--help"]
+    known = ["--help", *re.findall(r"--[a-z-]+", commands[argv[0]].format_usage())]
     for name in (word.partition("=")[0] for word in argv if re.match("--[A-Za-z]", word)):
         if name not in known:
             near = difflib.get_close_matches(name, known, n=1)
@@ -131,6 +132,8 @@ def _terminate(number: int, frame: object) -> NoReturn:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """0: complete. 2: bad arguments or input. 3: finished, but some items have no reply. 130, 143: interrupted."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal that lacks a character must not lose the table.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("embench"), _Messages()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
@@ -146,9 +149,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 128 + 13
     except OSError as error:
-        _say(
-            f"error: {error.filename or 'a file'}: {error.strerror or error}. Stored replies are kept; run the command again"
-        )
+        _say(f"error: {error.filename or 'a file'}: {error.strerror or error}. Stored replies are kept")
         return 2
     except KeyboardInterrupt as stop:
         _say("Stopped. Stored replies are kept; the same command carries on")

@@ -40,7 +40,8 @@ def _run(**arguments: Any) -> int:
     for name, plan in summaries.items():
         done = f" ({plan['already_done']} items already have replies)" * bool(plan["already_done"])
         print(
-            f"{name}: {plan['requests']} requests, {plan['pictures']} pictures, up to {plan['max_new_tokens']} new tokens each{done}"
+            f"{name}: {plan['requests']} requests, {plan['pictures']} pictures, "
+            f"up to {plan['max_new_tokens']} new tokens each{done}"
         )
         print("The first prompt:", *(f"    {printable(line)}" for line in plan["first_prompt"].splitlines()), sep="\n")
     print("This was a dry run: nothing was sent.")

@@ -95,7 +95,7 @@ def join(benchmark: Benchmark, rows: Sequence[Row], paths: Sequence[Path], promp
                 value, replied = record[benchmark.reply_field(record, prompt)], True
             except InputError as error:  # The item has no reply. If none has, the field's name is the fault.
                 value, fault = None, error
-            if value is not None:
+            if isinstance(value, str) or as_text(value):
                 joined.repeated += [id] * (row["id"] in joined.replies)
                 joined.replies[row["id"]] = _reply(record, row, value)
         if not count:

@@ -1,6 +1,7 @@
 """Builds run.json, and refuses to mix replies that were made under different settings or on different data."""
 
 import functools
+import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from embench.settings import Scoring, Settings
 from embench.store import RunFolder, describe_changes, differences, flat_settings
 from embench.types import MEDIA_COLUMNS, Row
 
+log = logging.getLogger("embench")
 _LIBRARIES = (
     "av",
     "pillow",
@@ -107,7 +109,8 @@ def begin(folder: RunFolder, run: dict[str, Any], selection: Selection, accepted
         if refused := {name: change for name, change in changes.items() if name.split()[0] not in allowed}:
             raise InputError(
                 f"{folder.path} holds replies made under other settings: {listing(describe_changes(refused), 4)}. "
-                f"Choose another --out (or, if this cannot change a reply, add --accept-change {next(iter(refused)).split()[0]})"
+                "Choose another --out (or, if this cannot change a reply, "
+                f"add --accept-change {next(iter(refused)).split()[0]})"
             )
         run["notes"] = old.get("notes", []) + [
             f"replies were kept although {listing(describe_changes(changes), 3)}"
@@ -115,6 +118,8 @@ def begin(folder: RunFolder, run: dict[str, Any], selection: Selection, accepted
         run["accepted"] = old.get("accepted", []) + [
             new for name, (_, new) in changes.items() if name.startswith("data in")
         ]
+        if old.get("server") != run.get("server"):  # Servers move, and only the user can know if the model did too.
+            log.warning("The stored replies came from %s; this assumes that the model is the same", old.get("server"))
         run["data"]["tasks"] = old["data"]["tasks"] | run["data"]["tasks"]
         run["versions_before"] = old.get("versions_before", []) + [old["versions"]] * (
             old["versions"] != run["versions"]

@@ -98,7 +98,7 @@ class Team:
         return True
 
     def meet(self) -> None:
-        """Waits until all ranks are here. They echo each other's nonces, so that an earlier run's files mislead none."""
+        """Waits until all ranks are here. They echo nonces, so that an earlier run's files mislead none."""
         hint = "to start (if only this process runs embench, add --no-shard)"
         nonce, peers = self._state["nonce"], range(1, self.size) if self.leads else [0]
         if self.leads:

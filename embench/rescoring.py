@@ -57,9 +57,8 @@ def _score_again(folder: RunFolder, options: Options) -> Selection:
         folder, selection, Settings(**run["settings"]), scoring, options.limit or run["selection"]["limit"]
     )
     data = now["data"] | {"tasks": run["data"]["tasks"] | selection.tasks}
-    folder.remove_results()
-    folder.write_run(run | {"scoring": asdict(scoring), "selection": now["selection"], "data": data})
-    write_results(folder, selection, Judge(scoring, options if options.judge else None), options.strict)
+    run |= {"scoring": asdict(scoring), "selection": now["selection"], "data": data}
+    write_results(folder, run, selection, Judge(scoring, options if options.judge else None), options.strict)
     return selection
 
 
@@ -82,8 +81,9 @@ def _import(benchmark: PathLike, paths: Sequence[Path], out: Path, options: Opti
         run = provenance.describe(
             folder, selection, Settings(name, prompt=options.prompt or "direct"), scoring, options.limit
         )
+        run |= {"imported": [path.name for path in paths], "notes": joined.notes()}
         folder.remove_results()
-        folder.write_run(run | {"imported": [path.name for path in paths], "notes": joined.notes()})
+        folder.write_run(run)
         # These replies are copies of the user's files, so a new import simply takes their place.
         with replacing(folder.replies.folder) as draft, RunFolder(folder.path) as writer:
             writer.replies = Journal(draft, ())
@@ -96,7 +96,7 @@ def _import(benchmark: PathLike, paths: Sequence[Path], out: Path, options: Opti
                         else []
                     )
                 writer.add(reply, provenance.digests(row, ["mask"]))
-        write_results(folder, selection, Judge(scoring, options), options.strict)
+        write_results(folder, run, selection, Judge(scoring, options), options.strict)
     return folder, selection
 
 

@@ -57,8 +57,10 @@ def scoring_for(stored: Scoring, options: Options, family: str, asking: bool = T
     return replace(stored, **changes)
 
 
-def write_results(folder: RunFolder, selection: Selection, judge: Judge, strict: bool = False) -> dict[str, Any]:
-    benchmark, run, scoring = selection.benchmark, folder.read_run(), judge.scoring
+def write_results(
+    folder: RunFolder, run: dict[str, Any], selection: Selection, judge: Judge, strict: bool = False
+) -> dict[str, Any]:
+    benchmark, scoring = selection.benchmark, judge.scoring
     stored, errors = folder.stored(), {record["id"]: record["error"] for record in folder.failures}
     absent = "not in the predictions" if run.get("imported") else "not asked yet; run the command again"
     results = [
@@ -78,6 +80,7 @@ def write_results(folder: RunFolder, selection: Selection, judge: Judge, strict:
     if others := len(stored.keys() - {score.id for score in scores}):
         log.info("%s also holds %d replies outside this choice of tasks and limit; they are kept", folder.path, others)
     folder.remove_results()
+    folder.write_run(run)
     names = [each.name for each in fields(Score)]
     lines = (json.dumps({name: getattr(score, name) for name in names}) + "\n" for score in scores)
     write_atomically(folder.path / "scores.jsonl", "".join(lines))

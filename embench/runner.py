@@ -18,6 +18,7 @@ from embench.data.records import read_text
 from embench.errors import MAX_REPLY_CHARS, InputError, ItemError
 from embench.media.video import choose_frames, timeline_of
 from embench.models import full_spec, get_model
+from embench.models.common import redact
 from embench.options import Options, PathLike
 from embench.prompts import Template, built_in
 from embench.ranks import Team, rank_and_size, spread
@@ -147,11 +148,12 @@ def _deal(job: _Job, identity: dict[str, Any], ranks: int, options: Options) -> 
     run = provenance.describe(
         job.folder, job.selection, replace(job.settings, identity=identity), job.scoring, options.limit
     )
-    done = provenance.begin(job.folder, run | {"family": job.model.family}, job.selection, options.accept_change)
+    run |= {"family": job.model.family, "server": options.base_url and redact(options.base_url.partition("?")[0])}
+    done = provenance.begin(job.folder, run, job.selection, options.accept_change)
     groups = _groups([row for row in job.selection.rows if row["id"] not in done])
     if kept := len(job.selection.rows) - sum(map(len, groups)):
         log.info("%s: %d of %d items already have replies", job.selection.benchmark.name, kept, len(job.selection.rows))
-    costs = [len(group) + (ranks > 1 and sum(map(_pictures, job.media(group[0])))) for group in groups]
+    costs = [len(group) + (sum(map(_pictures, job.media(group[0]))) if ranks > 1 else 0) for group in groups]
     return [[row["id"] for at in share for row in groups[at]] for share in spread(costs, ranks)]
 
 
@@ -224,7 +226,7 @@ def run(benchmark: PathLike | Sequence[str], model: Any, out: PathLike, **flags:
                     _answer(job, ids, team)
             team.finish()
             if team.leads:
-                write_results(job.folder, job.selection, judge)
+                write_results(job.folder, job.folder.read_run(), job.selection, judge)
                 team.dismiss()
             summaries[job.selection.benchmark.name] = job.folder.read_summary()
     return summaries

@@ -119,5 +119,5 @@ def open_named(
         if options.task and not tasks:
             log.warning("%s is left out: no --task is one of its tasks", benchmark.name)
         else:
-            opened.append((benchmark, open_source(benchmark.release, data and str(data), tasks), own))
+            opened.append((benchmark, open_source(benchmark.release, str(data) if data else None, tasks), own))
     return opened

@@ -15,7 +15,7 @@ from embench.types import PROTOCOLS, Score
 
 def _counts(scores: Sequence[Score]) -> dict[str, int]:
     statuses = Counter(score.status for score in scores)
-    return {"total": len(scores), **{status: statuses[status] for status in ("failed", "unparsed", "truncated")}}  # type: ignore[index]
+    return {"total": len(scores), **{status: statuses[status] for status in ("failed", "unparsed", "truncated")}}
 
 
 def _sampling(frames: int | None, fps: float | None) -> str:
@@ -37,7 +37,7 @@ def _coverage(benchmark: Benchmark, run: Mapping[str, Any], items: int) -> tuple
         published = sum(size for tasks, size in release.sizes.items() if set(tasks) <= set(usual))
         # The publisher's own repository, revised a little since the paper, is still the benchmark.
         whole = whole and run["data"].get("repo") == release.repo and abs(items - published) <= 0.02 * published
-        found.append(f"not the data as published ({listing(odd, 1)})")
+        found.append(f"not the data as published ({odd[0]}{'; other tasks differ too' * (len(odd) > 1)})")
     return found, whole
 
 
@@ -59,7 +59,7 @@ def _departures(benchmark: Benchmark, run: Mapping[str, Any], scores: Sequence[S
         f"options shuffled with seed {settings.shuffle_options}": settings.shuffle_options is not None,
         f"pictures bounded to {settings.max_pixels or 0:,} pixels": settings.max_pixels,
         "frames tiled into a grid": settings.frames_as == "grid",
-        f"at most {settings.max_new_tokens} new tokens, not {benchmark.max_new_tokens}": asked
+        f"at most {settings.max_new_tokens} new tokens, not the usual {benchmark.max_new_tokens}": asked
         and settings.max_new_tokens != benchmark.max_new_tokens,
         f"decoding with {sampling}": sampling,
         f"the prompt asks for {convention}, which the official rule reads as fractions": kinds & {"point", "box"}
@@ -88,9 +88,9 @@ def _convention_warning(scores: Sequence[Score], scoring: Scoring) -> list[str]:
         order != scoring.axis_order
     )
     return [
-        f"the replies do not fit {scoring.coordinates} coordinates in {scoring.axis_order} order: of {len(fits)} answers, "
-        f"{outside} are off that scale and {on_mask[declared]} on their masks, against {on_mask[best]} with "
-        f"`embench score DIR {' '.join(flags)}`"
+        f"the replies do not fit {scoring.coordinates} coordinates in {scoring.axis_order} order: "
+        f"of {len(fits)} answers, {outside} are off that scale and {on_mask[declared]} on their masks, "
+        f"against {on_mask[best]} with `embench score DIR {' '.join(flags)}`"
     ]
 
 

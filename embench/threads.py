@@ -1,15 +1,27 @@
 """Bounded background work. The threads are daemons, so that Ctrl-C never waits for a slow request."""
 
+import atexit
 import os
 import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 A = TypeVar("A")
 B = TypeVar("B")
+
+
+_preparing: set[Future[Any]] = set()
+_exiting = threading.Event()
+
+
+@atexit.register
+def _let_preparation_end() -> None:
+    # A thread that is stopped inside Arrow, FFmpeg or torch aborts the process, and its exit status is lost.
+    _exiting.set()
+    wait(list(_preparing), timeout=5)
 
 
 def cores() -> int:
@@ -30,8 +42,10 @@ def map_ahead(function: Callable[[A], B], items: Iterable[A], workers: int, ahea
     pending: deque[Future[B]] = deque()
 
     def work() -> None:
-        while job := jobs.get():
+        while (job := jobs.get()) and not _exiting.is_set():
+            _preparing.add(job[0])
             _fulfil(job[0], function, job[1])
+            _preparing.discard(job[0])
             del job  # An idle worker must not keep a clip's frames alive.
 
     for _ in range(workers):

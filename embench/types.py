@@ -1,6 +1,5 @@
 """The whole vocabulary: a Benchmark turns rows into Requests and Replies into Scores; a Model answers Requests."""
 
-import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -35,7 +34,7 @@ class Media:
 
     @classmethod
     def of(cls, path: str | os.PathLike[str]) -> "Media":
-        return cls(os.fspath(path), functools.partial(open, path, "rb"))
+        return cls(os.fspath(path), lambda: open(path, "rb"))
 
     def open(self) -> IO[bytes]:
         try:

@@ -35,13 +35,15 @@ class Looker:
             return "\n".join(f"Time: {at}s, Progress: {value:.0f}%" for at, value in zip(times, progress, strict=True))
         if "pressure" in text:
             rows, columns = where(images[0], "red")
-            return f"Final Answer: {(math.degrees(math.atan2(columns.mean() - 160, 160 - rows.mean())) + 135) / 27:.1f} bar"
+            angle = math.degrees(math.atan2(columns.mean() - 160, 160 - rows.mean()))
+            return f"Final Answer: {(angle + 135) / 27:.1f} bar"
         if not (named := re.search("(red|green|blue|yellow) block", text)):
             return "I cannot read this."
         (rows, columns), (width, height) = where(images[0], named[1]), images[0].size
         if "Point to" in text:
             return f"({columns.mean() / width:.4f}, {rows.mean() / height:.4f})"
-        return f"({columns.min() / width:.4f}, {rows.min() / height:.4f}, {columns.max() / width:.4f}, {rows.max() / height:.4f})"
+        corners = (columns.min() / width, rows.min() / height, columns.max() / width, rows.max() / height)
+        return "({:.4f}, {:.4f}, {:.4f}, {:.4f})".format(*corners)
 
     def choose(self, text, images):
         def seen(image):

@@ -209,3 +209,10 @@ def test_json_is_streamed_whatever_falls_on_a_blocks_edge(tmp_path, monkeypatch)
         for text in (json.dumps(values, indent=1), "\n".join(map(json.dumps, values))):
             (tmp_path / "a.json").write_text(text)
             assert [value for value, _ in records.json_values(tmp_path / "a.json")] == values
+
+
+def test_a_local_file_that_differs_from_its_checksum_is_named(cli, own_releases, tmp_path):
+    with (own_releases / "vpb/data/test_videos.tar").open("ab") as archive:
+        archive.write(bytes(512))
+    status, said = cli("build", "vpb", "--data", own_releases, "--out", tmp_path)
+    assert status == 0 and said.count("sha256 checksum") == 1 and "data/test_videos.tar" in said

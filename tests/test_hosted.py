@@ -122,9 +122,8 @@ def test_a_key_comes_from_dot_env(api, run, tmp_path, monkeypatch):
 def test_requests_overlap_and_a_clip_is_decoded_and_encoded_once(api, run, monkeypatch):
     work, together = Counter(), threading.Barrier(6)
     for module, name in ((views, "load_clip"), (hosted, "encode")):
-        monkeypatch.setattr(
-            module, name, lambda *a, real=getattr(module, name), name=name, **k: work.update([name]) or real(*a, **k)
-        )
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, real=real, name=name, **k: work.update([name]) or real(*a, **k))
     api.script = lambda call: str(together.wait(30))
     assert run("anthropic", "--frames", 5, "--concurrency", 6)[0] == 0
     assert work == {"load_clip": 4, "encode": 20} and api.most_in_flight == 6

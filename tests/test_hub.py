@@ -15,10 +15,12 @@ streamed = datasets.load_dataset("{0}/bear", split="test", streaming=True)
 references = [row["reference"] for split in vpb.values() for row in split]
 print(json.dumps([
     {{row["id"]: row["question"] for row in bear["test"]}}, [row["id"] for row in streamed], list(vpb),
-    evaluate.load("{0}/vpb_progress").compute(predictions=[{{"frames": [0, 60], "progress": [0, 95]}}] * 4, references=references),
+    evaluate.load("{0}/vpb_progress").compute(
+        predictions=[{{"frames": [0, 60], "progress": [0, 95]}}] * 4, references=references),
     evaluate.load("{0}/mask_iou").compute(predictions=[[0, 0, 1, 1]] * 2, references=boxes["mask"]),
     evaluate.load("{0}/point_in_mask").compute(predictions=[[0, 0], []], references=boxes["mask"]),
-    evaluate.load("{0}/interval_match").compute(predictions=["1,200 g"], references=['{{"interval": [1200, 1200], "units": ["g"]}}'], protocol="careful"),
+    evaluate.load("{0}/interval_match").compute(
+        predictions=["1,200 g"], references=['{{"interval": [1200, 1200], "units": ["g"]}}'], protocol="careful"),
 ]))
 """
 

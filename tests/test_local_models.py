@@ -70,6 +70,7 @@ def test_the_comparison_would_notice_plain_positions_for_qwen(requests, monkeypa
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.slow
 def test_a_checkpoint_runs_a_picture_a_clip_and_a_clip_plus_observation(family, cli, releases, tmp_path):
     tasks = ["--task", "general_object_pointing", "--task", "object_localization", "--task", "path_planning"]
     common = ["run", "bear", "--data", releases, "--model", saved(family, tmp_path / "model"), *tasks, "--frames", 3]

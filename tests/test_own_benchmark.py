@@ -93,6 +93,7 @@ def test_parquet_with_embedded_media_and_other_column_names(cli, folder, tmp_pat
         ({"answer": "9,6 A", "tolerance": "0,1"}, [9.5, 9.7], ["A"]),
         ({"answer": "-5..-3", "unit": "°C|Celsius"}, [-5, -3], ["°C", "Celsius"]),
         ({"answer": "9.5-9.7 kg/cm2"}, [9.5, 9.7], ["kg/cm2"]),
+        ({"answer": "1", "tolerance": "０．５"}, [0.5, 1.5], []),
         ({"answer": "[1,2]"}, [1, 2], []),
         ({"answer": "1,200.5 ± 0.5 rpm"}, [1200, 1201], ["rpm"]),
         ({"answer": "200", "tolerance": "5%"}, [190, 210], []),
@@ -124,8 +125,8 @@ class Files(Release):
         return {"all": folder.files(".png")[:2]}
     def rows(self, folder, task, files):
         for name in files:
-            yield {"id": name, "task": task, "kind": "choice", "question": "?", "cluster": name, "image": folder.media(name),
-                   "options": ["x", "y"], "letters": ["A", "B"], "reference": "B"}
+            yield {"id": name, "task": task, "kind": "choice", "question": "?", "cluster": name,
+                   "image": folder.media(name), "options": ["x", "y"], "letters": ["A", "B"], "reference": "B"}
 
 class Colours(Benchmark):
     release = Files()

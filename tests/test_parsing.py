@@ -221,7 +221,14 @@ def read_every_way(reply):
     ]
 
 
-PIECES = ["Answer:", "A", "B.", "(", ")", "[", "]", "{", "}", "\\boxed{", "<think>", "</think>", "1", "0.5", ",", " ", "\n", "/0", "e999", "%", ":", "12:61", "Time", "s", "Progress", "|", "x=", "y=", "٣", "²", "-", "点", "\ud800"]  # fmt: skip
+PIECES = [
+    *("Answer:", "A", "B.", "\\boxed{", "<think>", "</think>", "0.5", "/0", "e999", "12:61", "Time", "Progress"),
+    *("x=", "y=", *"()[]{}1, \n%:s|٣²-点\ud800"),
+]
+REPEATED = [
+    *("1,", "1 ", "(1,", "(0.1, 0.2) ", "A ", "A. ", "1.\n", "<think>", "\\boxed{", "Answer:", "answer is B "),
+    *("Time ", "Time: 1s ", "x=1 ", "5 A. ", *"1([{ \n*|\u0301"),
+]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join) | st.text(max_size=40))
@@ -231,7 +238,7 @@ def test_no_reply_crashes_a_reader_or_gives_a_value_that_json_cannot_hold(reply)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("piece", ["1", "(", "[", "{", " ", "\n", "1,", "1 ", "(1,", "(0.1, 0.2) ", "A ", "A. ", "1.\n", "<think>", "\\boxed{", "Answer:", "answer is B ", "Time ", "Time: 1s ", "x=1 ", "*", "|", "5 A. ", "\u0301"])  # fmt: skip
+@pytest.mark.parametrize("piece", REPEATED)
 def test_time_is_linear_in_the_length(piece):
     def seconds(length):
         start = time.process_time()

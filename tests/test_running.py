@@ -178,7 +178,7 @@ def test_groups_are_spread_by_cost():
         ("run bear --model echo --frames 2 --fps 2", "exclude each other"),
         ("run bear --model echo --limit 0", "--limit takes a whole number from 1"),
         ("run bear --model echo --fps nan", "--fps takes a number"),
-        ("run bear --model echo --frames-as video", "use --frames-as images or --frames-as grid"),
+        ("run bear --model openai:gpt --frames-as video", "use --frames-as images or --frames-as grid"),
         ("run bear --model openai:gpt", "needs OPENAI_API_KEY"),
         ("run bear --model python:absent.py:Model", "no such module or .py file"),
         (f"run bear --model {adapter('Loker')}", "did you mean 'Looker'"),

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from adapters import Looker
-from helpers import ALL, DATA, adapter, edit_json, lines, summary, texts, write_lines
+from helpers import ALL, DATA, EMBENCH, adapter, edit_json, lines, process, summary, texts, write_lines
 
 import embench
 
@@ -246,3 +246,18 @@ def test_a_release_as_windows_saves_it_gives_the_same_replies(releases, own_rele
         for name, data in (("a", releases), ("b", moved))
     ]
     assert found[0] == found[1] and texts(tmp_path / "a/bear") == texts(tmp_path / "b/bear")
+
+
+def test_a_data_frames_null_is_no_reply_and_colour_codes_are_no_digits(releases, tmp_path):
+    given = [{"id": "memory/0", "text": float("nan")}, {"id": "memory/1", "text": "\x1b[1;32mB\x1b[0m"}]
+    embench.score("sawbench", write_lines(tmp_path / "p.jsonl", given), tmp_path, data=releases, task="memory")
+    assert [(each["status"], each["answer"]) for each in lines(tmp_path / "sawbench/scores.jsonl")] == [
+        ("failed", None),
+        ("ok", "B"),
+    ]
+
+
+def test_a_terminal_that_knows_only_ascii(releases, tmp_path):
+    given = write_lines(tmp_path / "p.jsonl", [{"id": f"memory/{at}", "text": "A"} for at in (0, 1, "é")])
+    command = ["score", "sawbench", "--data", releases, "--predictions", given, "--task", "memory", "--out", tmp_path]
+    assert "memory/\\xe9" in process(*EMBENCH, *command, env={"PYTHONIOENCODING": "ascii"}).stdout

@@ -102,6 +102,7 @@ def test_compare_ranks_pairs_and_warns(cli, runs):
     assert {row["row"] for row in rows} == {"score", "difference"}
 
 
+@pytest.mark.slow
 def test_only_a_complete_run_on_the_whole_release_stands_beside_published_rows(cli, tmp_path):
     given = []
     for (task,), size in get_benchmark("sawbench").release.sizes.items():

@@ -40,7 +40,8 @@ def _tokenizer(special):
 def _template(image, video):
     return (
         "{% for part in messages[0]['content'] %}{% if part['type'] == 'image' %}" + image
-        + "{% elif part['type'] == 'video' %}" + video + "{% else %}{{ part['text'] }}{% endif %}{% endfor %}\nAssistant:"
+        + "{% elif part['type'] == 'video' %}" + video + "{% else %}{{ part['text'] }}{% endif %}"
+        + "{% endfor %}\nAssistant:"
     )  # fmt: skip
 
 

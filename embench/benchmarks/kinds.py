@@ -63,12 +63,15 @@ def _size_seen(row: Row, reply: Reply, scoring: Scoring, foreground: np.ndarray)
 
 
 def _overlay(foreground: np.ndarray) -> str:
-    """The mask as a small, translucent PNG, in base64."""
-    image = Image.fromarray(foreground)
-    image.thumbnail((240, 240))
-    overlay = Image.fromarray(np.asarray(image).astype(np.uint8))
-    overlay.putpalette([0, 0, 0, 0, 230, 118])
-    return base64.b64encode(encode(overlay, "PNG", transparency=bytes([0, 130]))).decode()
+    """A small PNG, in base64, that outlines the mask and dims what is outside it."""
+    image = Image.fromarray(foreground).convert("F")
+    image.thumbnail((320, 320), Image.Resampling.BOX)
+    inside = np.asarray(image) > 0  # Shrinking must not lose a thin mask.
+    edged = np.pad(inside, 1)
+    near = edged[:-2, 1:-1] | edged[2:, 1:-1] | edged[1:-1, :-2] | edged[1:-1, 2:]
+    overlay = Image.fromarray(np.where(inside, 2, near).astype(np.uint8))
+    overlay.putpalette([0, 0, 0, 0, 255, 130, 255, 255, 255])
+    return base64.b64encode(encode(overlay, "PNG", transparency=bytes([90, 255, 0]))).decode()
 
 
 def _other_conventions(stated: Stated, size: Sequence[int], foreground: np.ndarray) -> dict[str, int]:
@@ -132,7 +135,7 @@ def input_frames(row: Row, reply: Reply) -> list[int]:
 def _progress(row: Row, reply: Reply, scoring: Scoring, cut: bool) -> Outcome:
     fps, frames, points = row["fps"], input_frames(row, reply), parse_curve(reply.text)
     stretched = official_curve(reply.text, frames)
-    predictions = {
+    predictions: dict[str, Any] = {
         "official": {"frames": frames if stretched else [], "progress": stretched},
         "careful": {"frames": [time * fps for time, _ in points], "progress": [value for _, value in points]},
     }

@@ -15,7 +15,7 @@ from embench.types import Row, Score
 class MeasureBench(Benchmark):
     release = MeasureBenchRelease()
     builder_path = "embench.loading_scripts.measurebench:MeasureBench"
-    # The publisher sets no limit, and its prompt lets a model reason before it answers.
+    # No limit of the publisher's is known, and the prompt lets a model reason before it answers.
     max_new_tokens = 2048
     id_fields = ("question_id",)
     reply_fields = ("answer",)

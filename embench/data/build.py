@@ -59,7 +59,8 @@ def _row_groups(examples: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, A
 def _write_task(examples: Iterable[dict[str, Any]], schema: Any, draft: Path, task: str, split: str) -> dict[str, Any]:
     folder = draft / "data" / task
     folder.mkdir(parents=True)
-    groups, files, count = _row_groups(examples), [], 0
+    groups, count = _row_groups(examples), 0
+    files: list[str] = []
     for first in groups:
         path = folder / "shard"
         with pq.ParquetWriter(path, schema, dictionary_pagesize_limit=1 << 30, write_statistics=False) as writer:

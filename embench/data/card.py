@@ -26,7 +26,8 @@ def dataset_card(release: Release, tasks: dict[str, Any]) -> str:
         f"# {release.title}",
         f"Rows in embench's format, converted from files in the layout of "
         f"[{release.repo}](https://huggingface.co/datasets/{release.repo}). The benchmark is its authors' work.",
-        f'```python\nload_dataset("embench/{release.name}")\nload_dataset("embench/{release.name}", "{next(iter(tasks))}")\n```',
+        f'```python\nload_dataset("embench/{release.name}")\n'
+        f'load_dataset("embench/{release.name}", "{next(iter(tasks))}")\n```',
         "\n".join(["| configuration | split | rows |", "|---|---|--:|", *table]),
         "Each row holds its own media. Clips are stored undecoded, as `bytes`.",
         f"## Licence and terms\n\n{release.terms}",

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -53,27 +54,33 @@ def fetch(repo: str, folder: Path, names: Iterable[str]) -> None:
     verify(folder, wanted)
 
 
-def verify(folder: Path, names: Iterable[str]) -> None:
-    """Checks downloaded files against checksums.sha256, each once. A bad one is removed, to be downloaded again."""
+def mismatches(folder: Path, names: Iterable[str]) -> Iterator[tuple[Path, str]]:
+    """The files that differ from checksums.sha256, each with a message. A file that has passed is not read again."""
     if not (folder / "checksums.sha256").exists():
         return
     lines = (line.split(maxsplit=1) for line in read_text(folder / "checksums.sha256").splitlines())
-    published = {
-        line[1].strip().removeprefix("*").removeprefix("./"): line[0].lower() for line in lines if len(line) == 2
-    }
+    published = {line[1].strip().removeprefix("*").removeprefix("./"): line[0].lower() for line in lines if line[1:]}
     for name in names:
         path = folder / name
-        if name not in published or not path.exists():
+        if name not in published or not path.is_file():
             continue
         state = f"{path.resolve()} {path.stat().st_size} {path.stat().st_mtime_ns} {published[name]}"
-        receipt = home() / ".verified" / hashlib.sha256(state.encode()).hexdigest()
+        receipt = home() / ".verified" / hashlib.sha256(os.fsencode(state)).hexdigest()
         if receipt.exists():
             continue
         with path.open("rb") as file:
             found = hashlib.file_digest(file, "sha256").hexdigest()
         if found != published[name]:
-            path.resolve().unlink()
-            path.unlink(missing_ok=True)
-            raise InputError(f"{name}: its sha256 checksum is {found}, not the published {published[name]}; try again")
-        receipt.parent.mkdir(parents=True, exist_ok=True)
-        receipt.touch()
+            yield path, f"{name}: its sha256 checksum is {found}, not the published {published[name]}"
+            continue
+        with suppress(OSError):
+            receipt.parent.mkdir(parents=True, exist_ok=True)
+            receipt.touch()
+
+
+def verify(folder: Path, names: Iterable[str]) -> None:
+    """Refuses a bad download, and removes it so that it is downloaded again."""
+    for path, message in mismatches(folder, names):
+        path.resolve().unlink()
+        path.unlink(missing_ok=True)
+        raise InputError(f"{message}; try again")

@@ -26,7 +26,8 @@ class Folder:
     def __init__(self, path: Path) -> None:
         """`path` is the folder, or the one label file in it that is wanted."""
         path = Path(os.path.abspath(path))
-        self.root, self.only = (path.parent, path.name) if path.is_file() else (path, None)
+        self.only = path.name if path.is_file() else None
+        self.root = path.parent if self.only else path
         real = Path(os.path.realpath(self.root))
         self._allowed = [os.path.join(real, "")]
         # In the Hub's cache, each file of a snapshot is a link into its repository's blobs.
@@ -62,13 +63,8 @@ class Folder:
         name = posixpath.normpath(posixpath.join(base, path.replace("\\", "/")))
         if "\0" not in name and name.startswith("/") and self._inside(name):
             name = Path(os.path.relpath(name, self.root)).as_posix()
-        if (
-            "\0" in name
-            or (re.match(r"\w+:[/\\]", path)
-            and os.name != "nt")
-            or _leaves(name)
-            or not self._inside(f"{self.root}/{name}")
-        ):
+        foreign = re.match(r"\w+:[/\\]", path) and not os.path.isabs(path)  # An address, or another system's drive.
+        if "\0" in name or foreign or _leaves(name) or not self._inside(f"{self.root}/{name}"):
             raise InputError(
                 f"{where or self.root}: the path {path!r} leads outside {self.root}; move the file inside it"
             )

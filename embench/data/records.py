@@ -6,6 +6,7 @@ import io
 import itertools
 import json
 import logging
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator
@@ -26,10 +27,11 @@ def fold(name: object) -> str:
 
 
 def as_text(value: object) -> str:
-    """An id or label as text: null is blank, and 7 and 7.0 are "7"."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
+    """An id or label as text: null and NaN (a data frame's null) are blank, and 7 and 7.0 are "7"."""
+    if isinstance(value, float):
+        value = int(value) if value.is_integer() else None if math.isnan(value) else value
+    # Half a surrogate pair, which JSON can hold, is not text that Parquet or a tokenizer can.
+    return "" if value is None else unicodedata.normalize("NFC", str(value).encode(errors="replace").decode()).strip()
 
 
 class Record(dict[str, Any]):

@@ -71,7 +71,7 @@ def by_clip(rows: Iterable[Row]) -> Iterator[Row]:
 
 
 def lettered(record: Record, options: Any) -> dict[str, list[str]]:
-    """The `options` and `letters` columns, from a list or a mapping. A blank option is left out; the rest keep their letters."""
+    """The `options` and `letters` columns. A blank option is left out, and the rest keep their letters."""
     if isinstance(options, list | tuple) and len(options) <= len(ascii_uppercase):
         options = dict(zip(ascii_uppercase, options, strict=False))
     if not isinstance(options, dict):

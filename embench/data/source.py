@@ -36,7 +36,7 @@ def is_hub_id(data: str | Path) -> bool:
 
 
 class Source:
-    """A publisher's release. `repo` is set if the folder is a snapshot of the Hub, whose media are fetched on demand."""
+    """A publisher's release. With `repo`, the folder is a snapshot of the Hub, fetched as it is needed."""
 
     def __init__(self, release: Release, folder: Folder, named: Sequence[str], repo: str | None = None) -> None:
         self.release, self.folder, self.repo = release, folder, repo
@@ -71,7 +71,16 @@ class Source:
             download.fetch(self.repo, self.folder.root, (each.file for each in media if each and each.file))
 
     def fetch_all(self) -> None:
-        self.fetch(row.get(column) for task in self.tasks for row in self.rows(task) for column in MEDIA_COLUMNS)
+        """Downloads every medium of the chosen tasks. Of a local copy, a wrong checksum is only a warning."""
+        if self.repo:
+            self.fetch(row.get(column) for task in self.tasks for row in self.rows(task) for column in MEDIA_COLUMNS)
+            return
+        labels = [name for task in self.tasks for name in self.files[task]]
+        first = (next(self.rows(task), {}).get("video") for task in self.tasks)  # A task's videos share an archive.
+        for _, message in download.mismatches(
+            self.folder.root, {*labels, *(each.file for each in first if each and each.file)}
+        ):
+            log.warning(message)
 
     def origin(self) -> dict[str, Any]:
         """How to find the same data again."""
@@ -98,7 +107,7 @@ class Built(Source):
             for at, record in enumerate(parquet_records(path, without=cells)):
                 row = {key: np.array(value) if key.startswith("dense_") else value for key, value in record.items()}
                 for column in cells:
-                    name = row.pop(f"{column}_name")
+                    name: Any = row.pop(f"{column}_name")
                     key = f"{column} {name}"
                     row[column] = name and self._media.setdefault(key, cells[column].media(at, name))
                 yield row
@@ -113,7 +122,7 @@ def _from_hub(release: Release, repo: str, named: Sequence[str], revision: str |
         log.warning("%s's terms: %s", release.title, release.terms)
     labels = [pattern for task in _wanted(release, named) for pattern in release.patterns(task)] or ["*"]
     if repo != release.repo and (root := download.snapshot(repo, [MANIFEST], revision)).joinpath(MANIFEST).exists():
-        source = Built(release, Folder(root), named, repo)
+        source: Source = Built(release, Folder(root), named, repo)
         download.fetch(repo, root, (name for task in source.tasks for name in source.files[task]))
         return source
     root = download.snapshot(repo, labels, revision)

@@ -53,7 +53,7 @@ class _Converter:
         if self.aspect != 1 and 0.1 < self.aspect < 10:
             image = image.resize((max(1, round(image.width * self.aspect)), image.height))
         # Not `frame.side_data`: that ties the frame into a reference cycle, and its memory waits for the collector.
-        if matrix := SideDataContainer(frame).get("DISPLAYMATRIX"):
+        if matrix := SideDataContainer(frame).get("DISPLAYMATRIX"):  # type: ignore[call-arg]
             a, b, c, d = np.rint(np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]] / 65536).clip(-1, 1)
             if (turn := _DISPLAY.get((a, b, c, d))) is not None:
                 image = image.transpose(turn)

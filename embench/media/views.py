@@ -53,9 +53,9 @@ def preview(images: Sequence[Image.Image]) -> str:
     else:
         count = min(len(images), _STRIP_FRAMES)
         cells = [_small(images[at * (len(images) - 1) // (count - 1)], _STRIP_SIDE) for at in range(count)]
-        sheet = Image.new("RGB", (count * cells[0].width, cells[0].height))
+        sheet = Image.new("RGB", (count * (cells[0].width + 2) - 2, cells[0].height), "white")
         for at, cell in enumerate(cells):
-            sheet.paste(cell, (at * cell.width, 0))
+            sheet.paste(cell, (at * (cell.width + 2), 0))
     return base64.b64encode(encode(sheet, "JPEG", quality=60)).decode()
 
 
@@ -85,7 +85,7 @@ def load_views(request: Request) -> list[View]:
 def fill(text: str, shown: Sequence[dict[str, Any]]) -> str:
     """A prompt with what was shown written in."""
     if shown:
-        times = next((entry["times"] for entry in shown if "times" in entry), [])
+        times: list[float] = next((entry["times"] for entry in shown if "times" in entry), [])
         text = text.replace(SHOWN_SIZE, "{}x{}".format(*shown[-1]["size"]))
         text = text.replace(SHOWN_TIMES, ", ".join(f"{round(time, 2):g}" for time in times))
     return text

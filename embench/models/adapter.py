@@ -14,7 +14,7 @@ from PIL import Image
 
 from embench.errors import InputError, unknown
 from embench.media.views import by_media, fill, load_views, prepared
-from embench.models.common import recordable, weights_digest
+from embench.models.common import recordable, redact, weights_digest
 from embench.options import Options
 from embench.types import Failure, Model, Reply, Request
 
@@ -43,7 +43,7 @@ class _Function(Model):
                     # Copies, because an adapter may draw on or resize what it is given.
                     text = self.answer(prompt, [image.copy() for view in views for image in view.images])
                 except Exception as error:  # noqa: BLE001 - the user's code; its error is a failure, never a reply
-                    yield Failure(request.id, f"the adapter raised {type(error).__name__}: {error}")
+                    yield Failure(request.id, redact(f"the adapter raised {type(error).__name__}: {error}"))
                     continue
                 if isinstance(text, str):
                     yield Reply(request.id, text, shown=shown, prompt=prompt)
@@ -53,6 +53,8 @@ class _Function(Model):
 
 class Echo(_Function):
     """Reads the media and replies with the prompt."""
+
+    frames_as = ("images", "video", "grid")
 
     def __init__(self, name: str, options: Options) -> None:
         pass

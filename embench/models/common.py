@@ -26,7 +26,8 @@ def require(extra: str, *modules: str) -> None:
             found = None
         if found is None:
             raise InputError(
-                f'{module} is not installed; it comes with embench-eval[{extra}]. In a checkout: pip install ".[{extra}]"'
+                f"{module} is not installed; it comes with embench-eval[{extra}]. "
+                f'In a checkout: pip install ".[{extra}]"'
             )
 
 
@@ -48,7 +49,7 @@ def find_key(names: tuple[str, ...]) -> str | None:
 
 def redact(text: str) -> str:
     """Text without the keys in use. Servers quote them in their errors."""
-    for secret in _secrets:
+    for secret in _secrets | {value for name, value in os.environ.items() if name.endswith("_API_KEY")}:
         if len(secret) >= 8:  # Shorter ones are placeholders for local servers, and occur in ordinary words.
             text = text.replace(secret, "[redacted]")
     return re.sub(r"(?<=://)[^/\s@]{1,200}@", "", text)

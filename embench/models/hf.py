@@ -57,7 +57,8 @@ class _Local(Model):
             self.frames_as = ("grid", "images")
 
     def generate(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
-        return self._generate(*self.parts, requests)  # Loads now, so that the progress bar does not time that.
+        model, processor = self.parts  # Loads now, so that the progress bar does not time that.
+        return self._generate(model, processor, requests)
 
     def _generate(self, model: Any, processor: Any, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
         from embench.models import hf_decoding, hf_inputs
@@ -267,7 +268,7 @@ class Transformers(_Local):
         }
 
     @functools.cached_property
-    def parts(self) -> tuple[Any, Any]:  # type: ignore[override]
+    def parts(self) -> tuple[Any, Any]:
         import torch
         import transformers
         from safetensors import SafetensorError

@@ -19,7 +19,8 @@ class Checkpoint:
     """A model or a PEFT adapter, in a folder or on the Hub. `revision` is the Hub's commit."""
 
     def __init__(self, name: str, revision: str | None = None) -> None:
-        self.name, self.revision = name, None
+        self.name = name
+        self.revision: str | None = None
         self.folder = Path(name).expanduser() if Path(name).expanduser().is_dir() else None
         if self.folder:
             self.name = str(self.folder)

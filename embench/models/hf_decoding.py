@@ -63,7 +63,7 @@ def end_tokens(model: Any, tokenizer: Any) -> list[int]:
 
 
 def _positions(model: Any, question: Question) -> torch.Tensor:
-    """(tokens,), or for Qwen (3, tokens): its pictures advance time, row and column apart, and less than their length."""
+    """(tokens,), or for Qwen (3, tokens): its pictures advance time, row and column separately."""
     inputs, counted = question.inputs, torch.arange(len(question.ids))
     if not hasattr(model.model, "get_rope_index"):
         return counted

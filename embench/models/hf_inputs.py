@@ -124,7 +124,10 @@ def _media_arguments(processor: Any, views: list[View], max_pixels: int | None) 
         settings = {"do_sample_frames": False, "video_metadata": [_metadata(frames, len(images))]}
         if max_pixels and _sized_by_area(video):  # Qwen3-VL's bound is on all the frames together.
             settings |= _area_bounds(video, max_pixels * (1 if "Qwen2" in type(video).__name__ else len(images)))
-        arguments |= {"videos": [np.stack(images)], "videos_kwargs": settings | {"input_data_format": "channels_last"}}
+        arguments |= {
+            "videos": [np.stack([np.asarray(image) for image in images])],
+            "videos_kwargs": settings | {"input_data_format": "channels_last"},
+        }
     return arguments
 
 

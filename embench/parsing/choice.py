@@ -55,7 +55,8 @@ _CONTRAST = re.compile(
     r"|which|compared|than)\b|, as\b"
 )
 _CONCLUDES = re.compile(
-    r"\b(?:therefore|thus|hence|so|conclusion|conclude|overall|consequently|based on|given|considering|actually)\b|因此|所以",
+    r"\b(?:therefore|thus|hence|so|conclusion|conclude|overall|consequently|based on|given|considering|actually)\b"
+    r"|因此|所以",
     re.IGNORECASE,
 )
 _AFFIRMS = re.compile(

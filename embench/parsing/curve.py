@@ -53,6 +53,8 @@ def _from_tables(text: str) -> Iterator[tuple[float, float]]:
     columns: tuple[int, int] | None = None
     for line in text.splitlines():
         cells = re.split(r"\|" if "|" in line else r"[,;\t]", line.lower())
+        if len(cells) < 2:
+            continue
         times = [at for at, cell in enumerate(cells) if re.search(r"time|second|时间|^ ?t\b", cell)]
         values = [at for at, cell in enumerate(cells) if re.search(r"progress|complet|percent|进度", cell)]
         if times and values and times[0] != values[0] and not re.search(r"\d", cells[times[0]]):
@@ -96,19 +98,20 @@ def _from_arrays(text: str) -> KeyPoints:
     return pairs if len(pairs) > 1 else []
 
 
+def _key_points(text: str) -> KeyPoints:
+    best: KeyPoints = []
+    for read in (_from_tables, _from_lines, _from_arrays):
+        if len(best := max(best, list(read(text)), key=len)) > 1:
+            break
+    return best
+
+
 def parse_curve(reply: str) -> KeyPoints:
     """The key points at their stated times, from lines, prose, tables or JSON; empty if there are none."""
     text = spoken(reply)
-    readings = (
-        list(_from_tables(part)) or list(_from_lines(part)) or _from_arrays(part)
-        for part in [*marked_answers(text)[:1], text]
-    )
     # A marked answer replaces a draft before it, unless it only sums the list up with one value.
-    return _merged(next((points for points in readings if len(points) > 1), None) or _single(text))
-
-
-def _single(text: str) -> KeyPoints:
-    return list(_from_tables(text)) or list(_from_lines(text))
+    marked = _key_points(next(iter(marked_answers(text)), ""))
+    return _merged(marked if len(marked) > 1 else _key_points(text))
 
 
 def official_curve(reply: str, frames: Sequence[int]) -> list[float]:

@@ -81,7 +81,7 @@ def _item(id: str, runs: Sequence[Run], scores: Sequence[Mapping[str, Score]], s
                 "prompt": short(reply.get("prompt")),
             }
         )
-    shown = next((found for run in runs if (found := run.replies.get(id, {}).get("shown"))), [])
+    shown: list[Any] = next((found for run in runs if (found := run.replies.get(id, {}).get("shown"))), [])
     truth = first.facts.get("truth")
     return {
         "id": id,

@@ -37,7 +37,7 @@ function picture(item, media) {
     layers.push(make("img", { src: `data:image/png;base64,${item.truth}`, alt: "The mask", class: media ? "over" : "alone" }));
     layers.push(make("svg", { class: "over" }, drawn(item, geometry)));
   }
-  const caption = masked ? "The mask is green." : media.as === "grid" ? `${media.frames} frames, as one grid` : "";
+  const caption = masked ? "The mask is outlined in green." : media.as === "grid" ? `${media.frames} frames, as one grid` : "";
   return make("figure", {}, make("div", { class: "picture" }, layers), make("figcaption", {}, caption));
 }
 

@@ -75,7 +75,8 @@ def _letters(runs: Mapping[str, Run]) -> dict[str, Any] | None:
 
 
 def render_page(runs: Sequence[Run]) -> str:
-    sections, data = [], []
+    sections = []
+    data: list[dict[str, Any]] = []
     total = sum(len(run.scores) for run in runs)
     for name, named in by_benchmark(runs).items():
         own = list(named.values())

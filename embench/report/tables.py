@@ -50,8 +50,8 @@ def interval_note(summary: Summary) -> str:
 def notes(summary: Summary) -> list[str]:
     counts = summary["counts"]
     found = [
-        f"{counts['total']:,} items: {counts['unparsed']} unparsed, {counts['truncated']} truncated, {counts['failed']} failed. "
-        f"The protocols disagree on {summary['disagreements']}."
+        f"{counts['total']:,} items: {counts['unparsed']} unparsed, {counts['truncated']} truncated, "
+        f"{counts['failed']} failed. The protocols disagree on {summary['disagreements']}."
         + f" A judge read {summary['judged']}."
         * bool(summary["judged"]),
         interval_note(summary),

@@ -53,6 +53,10 @@ class TableRelease(Release):
             row["id"] = row["id"] or str(number)
             row["cluster"] = row["cluster"] or row["id"]
             self._rows.setdefault(row["task"], []).append(row)
+        if not self._rows:
+            raise InputError(
+                f"{folder.root}: no rows in a CSV, JSON Lines or Parquet file; it holds {folder.contents()}"
+            )
         ids = [row["id"] for rows in self._rows.values() for row in rows]
         if len(set(ids)) < len(ids):  # Ids are counted within each task.
             for row in (row for rows in self._rows.values() for row in rows if len(self._rows) > 1):

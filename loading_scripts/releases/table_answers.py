@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from string import ascii_lowercase
 from typing import IO, Any
@@ -80,7 +81,7 @@ def _region(record: Record, media: dict[str, Any]) -> Row:
 
 
 def _number(record: Record, value: Any) -> float:
-    text = as_text(value).replace("−", "-")
+    text = unicodedata.normalize("NFKC", as_text(value)).replace("−", "-")
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
         raise record.error(
             f"{text!r} could be {text.replace(',', '')} or {text.replace(',', '.')}; write it as one of those"

@@ -45,7 +45,7 @@ class VpbRelease(Release):
     title = "VPB, the Video Progress Benchmark"
     repo = "InternRobotics/VLAC-Cut-Benchmark"
     licence = "other (third-party terms)"
-    terms = 'The publisher gives the licence as "other": third parties\' terms apply. Read its card before you share the data.'
+    terms = "The licence is \"other\": third parties' terms apply. Read the publisher's card before sharing the data."
     restricted = True
     citation = "VLAC-Cut, arXiv:2607.09776"
     sizes = {

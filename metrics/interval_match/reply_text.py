@@ -15,7 +15,7 @@ _THINKING = re.compile(
 )
 _ANSWER_BOX = re.compile(r"<answer>|<\|begin_of_box\|>|<\|begin_of_solution\|>", re.IGNORECASE)
 _ANSWER_BOX_END = re.compile(r"</answer>|<\|end_of_box\|>", re.IGNORECASE)
-_CHAT_TOKEN = re.compile(r"<\|[\w/ ]{1,40}\|>|</?s>|<(?:end_of_\w{1,12}|eos|pad)>|<｜[^｜]{1,40}｜>")
+_CHAT_TOKEN = re.compile(r"\x1b\[[\d;]{0,20}m|<\|[\w/ ]{1,40}\|>|</?s>|<(?:end_of_\w{1,12}|eos|pad)>|<｜[^｜]{1,40}｜>")
 _BOXED = re.compile(r"\\(?:boxed|fbox)\s{0,3}\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,80}+\}){0,120}+\}){0,300}+)\}")
 _FRACTION = re.compile(r"\\[dt]?frac\{([^{}]{1,20})\}\{([^{}]{1,20})\}")
 _WRAPPED = re.compile(r"\\(?:text|math|operatorname)[a-z]{0,6}\s?\{([^{}]{0,200}+)\}")

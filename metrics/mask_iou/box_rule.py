@@ -7,7 +7,7 @@ import numpy as np
 
 
 def overlap(box: Sequence[float], foreground: np.ndarray, protocol: str = "official") -> dict[str, float]:
-    """`iou` and `box_iou`. `box` is (x1, y1, x2, y2) in fractions, or empty; `foreground` is a boolean array of rows."""
+    """`iou` and `box_iou`. `box` is (x1, y1, x2, y2) in fractions, or empty; `foreground` is rows of booleans."""
     if len(box) not in (0, 4):
         raise ValueError(f"a box is [x1, y1, x2, y2] or [], not {list(box)}")
     miss = {"iou": 0.0, "box_iou": 0.0}
