@@ -54,6 +54,9 @@ class _Job:
         """The media that replies and scores depend on."""
         return ("mask",) if self.settings.baseline == "blind" else MEDIA_COLUMNS
 
+    def fetch(self, rows: Sequence[Row]) -> None:
+        self.selection.source.fetch(row.get(column) for row in rows for column in self.columns)
+
 
 def _plan(selection: Selection, name: str, model: Model, viewer: Model, out: Path, options: Options) -> _Job:
     benchmark = selection.benchmark
@@ -92,9 +95,8 @@ def _groups(rows: Sequence[Row]) -> list[list[Row]]:
     """Rows by the clip, else the picture, that they share; within a clip's, by picture."""
     groups: dict[object, dict[object, list[Row]]] = {}
     for row in rows:
-        groups.setdefault(row.get("video") or row.get("image") or row["id"], {}).setdefault(
-            row.get("image"), []
-        ).append(row)
+        group = groups.setdefault(row.get("video") or row.get("image") or row["id"], {})
+        group.setdefault(row.get("image"), []).append(row)
     found = [[row for alike in group.values() for row in alike] for group in groups.values()]
     if any(group[0].get("video") and group[0]["task"] != group[-1]["task"] for group in found):
         # Tasks that share clips store them in order of cluster; in that order each task's shard is read forwards.
@@ -144,7 +146,7 @@ def _dry_run(job: _Job) -> dict[str, Any]:
 
 def _deal(job: _Job, identity: dict[str, Any], ranks: int, options: Options) -> list[list[str]]:
     """Checks the folder, and returns the ids that each rank is to answer."""
-    job.selection.source.fetch(row.get(column) for row in job.selection.rows for column in job.columns)
+    job.fetch(job.selection.rows)
     run = provenance.describe(
         job.folder, job.selection, replace(job.settings, identity=identity), job.scoring, options.limit
     )
@@ -169,7 +171,9 @@ def _results(job: _Job, rows: Sequence[Row]) -> Iterator[Reply | Failure]:
 
 def _answer(job: _Job, ids: Sequence[str], team: Team) -> None:
     by_id = {row["id"]: row for row in job.selection.rows}
-    results, failed = _results(job, [by_id[id] for id in ids]), 0
+    rows = [by_id[id] for id in ids]
+    job.fetch(rows)  # Another machine has a Hub cache of its own.
+    results, failed = _results(job, rows), 0
     label = job.selection.benchmark.name + (f" (rank {team.rank})" if team.size > 1 else "")
     interval = 0.1 if sys.stderr.isatty() else 10
     with tqdm(desc=label, total=len(ids), unit="item", smoothing=0, miniters=1, mininterval=interval) as bar:

@@ -35,7 +35,7 @@ def resample(totallers: Sequence[Callable[[np.ndarray], Table]], scores: Sequenc
     """Each totaller's values under the same draws, which depend on the clusters' names but not on the items' order."""
     names, cluster_of = np.unique([score.cluster for score in scores], return_inverse=True)
     generator, parts = np.random.default_rng(SEED), []
-    step = min(DRAWS, max(1, 100_000 // len(scores)))  # Keeps the weights within the processor's cache.
+    step = min(DRAWS, max(1, 400_000 // len(scores)))  # Keeps the weights within the processor's cache.
     for start in range(0, DRAWS, step):
         picks = generator.integers(len(names), size=(min(step, DRAWS - start), len(names)))
         counts = np.array([np.bincount(row, minlength=len(names)) for row in picks], dtype=float)

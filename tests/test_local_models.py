@@ -169,6 +169,18 @@ def test_the_batch_is_halved_when_memory_runs_out(requests):
     assert max(sizes) > 2 >= sizes[-1]
 
 
+def test_an_item_that_the_model_chokes_on_fails_alone(requests):
+    parts = tiny("qwen3_vl")
+
+    def choke(module, args, kwargs):
+        if "pixel_values" in kwargs and "pixel_values_videos" in kwargs:
+            raise ValueError("not both")
+
+    parts[0].register_forward_pre_hook(choke, with_kwargs=True)
+    failed = {each.id: each.error for each in back_end(parts).generate(requests("video")) if hasattr(each, "error")}
+    assert failed == {f"2 {text}": "the model raised ValueError: not both" for text in QUESTIONS}
+
+
 def test_an_item_past_the_context_fails_with_advice(requests):
     parts = tiny("internvl")
     parts[0].config.text_config.max_position_embeddings = 100

@@ -12,10 +12,10 @@ NOTICE = "The demo's data is synthetic. Its scores show that embench works, and 
 # Few frames, one tile a picture and short replies, so that two CPU cores need only minutes.
 _SMALL = {"max_pixels": 512 * 512}
 SETTINGS: dict[str, dict[str, Any]] = {
-    "bear": {**_SMALL, "frames": 3, "max_new_tokens": 32},
+    "bear": {**_SMALL, "frames": 2, "max_new_tokens": 32},
     "measurebench": {**_SMALL, "max_new_tokens": 48},
-    "sawbench": {**_SMALL, "frames": 4, "max_new_tokens": 16},
-    "vpb": {**_SMALL, "frames": 4, "max_new_tokens": 64},
+    "sawbench": {**_SMALL, "frames": 3, "max_new_tokens": 16},
+    "vpb": {**_SMALL, "frames": 3, "max_new_tokens": 64},
 }
 
 

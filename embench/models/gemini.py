@@ -26,7 +26,6 @@ warnings.filterwarnings("ignore", r".* is not a valid FinishReason")  # A new re
 
 @contextmanager
 def _faults() -> Iterator[None]:
-    import httpx
     import httpx2
     from google.genai import errors
 
@@ -34,8 +33,8 @@ def _faults() -> Iterator[None]:
         yield
     except errors.APIError as error:
         raise Fault(error.code, error.details, getattr(error.response, "headers", None)) from None
-    except (httpx.TransportError, httpx2.TransportError) as error:
-        reached = not isinstance(error, httpx.ConnectError | httpx2.ConnectError)
+    except httpx2.TransportError as error:
+        reached = not isinstance(error, httpx2.ConnectError)
         raise Fault(None, f"{type(error).__name__}: {error}", reached=reached) from None
 
 

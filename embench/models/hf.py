@@ -1,21 +1,16 @@
-"""Any transformers image-text-to-text model: loading it, and keeping it busy."""
+"""Any transformers image-text-to-text model: which it is, and how it is loaded."""
 
 import functools
-import gc
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from embench.errors import InputError
-from embench.media.views import by_media, prepared
 from embench.models.common import recordable, require, weights_digest
 from embench.models.hf_checkpoint import Checkpoint
 from embench.options import Options
 from embench.types import Failure, Model, Reply, Request
-
-if TYPE_CHECKING:
-    from embench.models.hf_inputs import Question
 
 log = logging.getLogger("embench")
 _VIDEO = (
@@ -33,13 +28,6 @@ _SINGLE = ("llava", "llava_next")
 _SAMPLING = ("do_sample", "temperature", "top_p", "top_k", "num_beams", "repetition_penalty", "min_new_tokens")
 # These decide where and how fast a model runs, not what it is.
 _PLACEMENT = ("device", "device_map", "max_memory", "offload_folder", "trust_remote_code")
-_CPU_BATCH, _CPU_TOKENS, _GPU_BATCH = 16, 8192, 64
-
-
-def _out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or any(
-        words in str(error) for words in ("out of memory", "can't allocate memory")
-    )
 
 
 class _Local(Model):
@@ -57,151 +45,10 @@ class _Local(Model):
             self.frames_as = ("grid", "images")
 
     def generate(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
-        model, processor = self.parts  # Loads now, so that the progress bar does not time that.
-        return self._generate(model, processor, requests)
-
-    def _generate(self, model: Any, processor: Any, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
-        from embench.models import hf_decoding, hf_inputs
-
-        self._fast = hf_decoding.can_decode(model) and not self.sampling and (self.share or self.batch_size != 1)
-        self._size = self.batch_size or (_CPU_BATCH if model.device.type == "cpu" else _GPU_BATCH)
-        groups = by_media(requests) if self.share else ([request] for request in requests)
-        ready = prepared(groups, functools.partial(hf_inputs.prepare, processor), ahead=min(self._size, 7) + 1)
-        modes = {module: module.training for module in model.modules()}
-        model.eval()
-        try:
-            for batch in self._batches(ready):
-                yield from [batch] if isinstance(batch, Failure) else self._answer(batch)
-        finally:
-            for module, training in modes.items():
-                module.training = training
-
-    def _token_budget(self) -> float:
-        """How many tokens a batch may hold in its cache."""
-        import torch
-
-        model = self.parts[0]
-        if self.batch_size:
-            return float("inf")
-        if model.device.type != "cuda":
-            return _CPU_TOKENS
-        text = model.config.get_text_config()
-        heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
-        head_size = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
-        per_token = 2 * text.num_hidden_layers * heads * head_size * model.dtype.itemsize
-        # A third: the prefixes are held beside their stacked copy, and activations need room.
-        return float(torch.cuda.mem_get_info(model.device)[0] / 3 / per_token)
-
-    def _batches(self, ready: Iterable[Any]) -> Iterator["list[list[Question]] | Failure"]:
-        """Batches of whole groups, of like length within a window of what has been prepared."""
-        context = getattr(self.parts[0].config.get_text_config(), "max_position_embeddings", None) or float("inf")
-        budget = self._token_budget() if self._fast else 0
-        window: list[list[Question]] = []
-
-        def fits(groups: list["list[Question]"], times: int) -> bool:
-            lengths = [len(question.ids) for group in groups for question in group]
-            return len(lengths) <= times * self._size and len(lengths) * max(lengths) <= times * budget
-
-        def flush() -> Iterator["list[list[Question]]"]:
-            window.sort(key=lambda group: (bool(group[0].request.media), len(group[0].ids)))
-            while window:
-                batch = [window.pop(0)]
-                while (
-                    window
-                    and fits([*batch, window[0]], 1)
-                    and bool(window[0][0].request.media) == bool(batch[0][0].request.media)
-                ):
-                    batch.append(window.pop(0))
-                yield batch
-
-        for each in ready:
-            if isinstance(each, Failure):
-                yield each
-                continue
-            for question in each[1]:
-                if len(question.ids) >= context:
-                    advice = "lower --frames, --fps or --max-pixels, or use --frames-as grid"
-                    yield Failure(
-                        question.request.id,
-                        f"{len(question.ids)} tokens are over the model's context of {context}; {advice}",
-                    )
-            if group := [question for question in each[1] if len(question.ids) < context]:
-                if window and not fits([*window, group], 2):
-                    yield from flush()
-                window.append(group)
-        yield from flush()
-
-    def _answer(self, groups: "list[list[Question]]") -> Iterator[Reply | Failure]:
-        """Answers a batch. When memory runs out, the batch size is halved and the unanswered rest is tried again."""
-        left = {question.request.id: question for group in groups for question in group}
-        size = self._size
-        while left:
-            groups = [rest for group in groups if (rest := [each for each in group if each.request.id in left])]
-            try:
-                for question, tokens in self._tokens(groups):
-                    del left[question.request.id]
-                    yield self._reply(question, tokens)
-                continue
-            except (RuntimeError, MemoryError) as error:
-                if not _out_of_memory(error):
-                    raise
-            self._free()  # Outside the handler, whose traceback holds the tensors.
-            if self._fast and min(self._size, len(left)) > 1:
-                self._size = min(self._size, len(left)) // 2
-                log.warning("Out of memory; the batch size is now %d", self._size)
-            else:
-                first, self._size = next(iter(left)), size  # The item was at fault, not the batch size.
-                del left[first]
-                yield Failure(first, "out of memory on this item alone; lower --max-pixels, --frames or --fps")
-
-    @staticmethod
-    def _free() -> None:
-        import torch
-
-        gc.collect()
-        torch.cuda.empty_cache()
-
-    def _tokens(self, groups: "list[list[Question]]") -> Iterator[tuple["Question", list[int]]]:
-        from embench.models.hf_decoding import decode, end_tokens, on_device, prefill
+        from embench.models.hf_batching import Batcher
 
         model, processor = self.parts
-        ends, rows = end_tokens(model, processor.tokenizer), []
-        for group in groups:
-            prefix = prefill(model, group) if self._fast else None
-            for question in group:
-                if prefix is None:
-                    settings = {
-                        "do_sample": bool(self.sampling.get("temperature")),
-                        **self.sampling,
-                        "eos_token_id": ends,
-                    }
-                    output = model.generate(
-                        **on_device(model, question.inputs), max_new_tokens=question.request.max_new_tokens, **settings
-                    )
-                    yield question, output[0, 0 if model.config.is_encoder_decoder else len(question.ids) :].tolist()
-                    continue
-                rows.append((question, prefix))
-                if len(rows) == self._size:
-                    yield from decode(model, rows, ends)
-                    rows = []
-        if rows:
-            yield from decode(model, rows, ends)
-
-    def _reply(self, question: "Question", tokens: list[int]) -> Reply:
-        from embench.models.hf_decoding import end_tokens
-
-        tokenizer = self.parts[1].tokenizer
-        ended = tokens[-1] in end_tokens(self.parts[0], tokenizer)
-        # Some tokenizers count the thinking tags as special; without them, thinking would be graded.
-        special = {
-            id for id, token in tokenizer.added_tokens_decoder.items() if token.special and "think" not in token.content
-        }
-        text = tokenizer.decode([token for token in tokens[: len(tokens) - ended] if token not in special]).strip()
-        usage = {"input_tokens": len(question.ids), "output_tokens": len(tokens)}
-        opening = "<think>\n" if question.thinking else ""
-        return Reply(
-            question.request.id, opening + text, "stop" if ended else "length", usage, question.shown, question.prompt
-        )
+        return Batcher(model, processor, self.share, self.batch_size, self.sampling).generate(requests)
 
 
 class Loaded(_Local):
@@ -273,6 +120,8 @@ class Transformers(_Local):
         import transformers
         from safetensors import SafetensorError
 
+        from embench.models.hf_batching import out_of_memory
+
         name, arguments = self.checkpoint.name, {key: value for key, value in self.loading.items() if key != "device"}
         common = {
             "revision": self.checkpoint.revision,
@@ -311,7 +160,7 @@ class Transformers(_Local):
                     model, self.adapter.name, revision=self.adapter.revision
                 ).merge_and_unload()
         except (OSError, ValueError, TypeError, ImportError, RuntimeError, SafetensorError) as error:
-            advice = "; try --model-arg device_map=auto" if _out_of_memory(error) else ""
+            advice = "; try --model-arg device_map=auto" if out_of_memory(error) else ""
             raise InputError(f"cannot load {name}: {' '.join(str(error).split())[:400]}{advice}") from error
         if missing := sorted(report["missing_keys"]):
             raise InputError(
