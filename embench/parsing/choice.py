@@ -74,9 +74,13 @@ _RETRACTS = re.compile(r"\b(?:actually|wait|correction|on (?:second thought|refl
 # Options that are also everyday words, where they are being used as such.
 _EVERYDAY = re.compile(
     r"\b(?:no|none) (?!because|since|it\b|the\b|i\b)\w|(?:that's|that is|you're|all) right\b"
-    r"|\bright (?:now|away|answer|option|choice|next)|\b(?:the|this|that|which|no|each) one\b|\bone of\b",
+    r"|\bright (?:now|away|answer|option|choice|next)|\b(?:the|this|that|which|no|each) one\b|\bone of\b"
+    r"|(?-i:\b[A-Z])\)? is right\b",
     re.IGNORECASE,
 )
+
+# What comes before a letter that names something else.
+_LABELS = re.compile(r"(?:\b(?:plan|room|camera|gate|type|vitamin|robot|person|from point|to point) |\bn/)$", re.I)
 
 
 class _Mention(NamedTuple):
@@ -129,7 +133,8 @@ class _Options:
                 and (letter == "I" or (letter == "A" and opens))
                 and not _LETTER_GOES_ON.match(text, match.end())
             )
-            if letter in self.letters and match.start() not in covered and not is_word:
+            is_label = _LABELS.search(text[max(0, match.start() - 12) : match.start()])
+            if letter in self.letters and match.start() not in covered and not is_word and not is_label:
                 found.append(_Mention(*match.span(), letter, False))
         return sorted(found)
 

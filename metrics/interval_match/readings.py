@@ -40,14 +40,16 @@ _HEDGE = (
 _STATES = re.compile(
     r"(?:\b(?:reads?|shows?|showing|indicat\w+|displays?|displaying|measures?|registers?|gives?|giving|reading(?: of)?"
     r"|(?:reading|value|time|result|measurement|temperature|pressure|speed|weight|volume|length|current|voltage)"
-    r"(?:\"?:|[^.,\d]{0,40}\s(?:is|be))|it is|it's|so)|[=≈]|读数[为是]?|显示[为的是]{0,2}|时间[为是]?)" + _HEDGE,
+    r"(?:\"?:|[^.,\d]{0,40}\s(?:is|be))|it is|it's|so"
+    r"|(?:needle|pointer) (?:is|points to|points at))|[=≈]|读数[为是]?|显示[为的是]{0,2}|时间[为是]?)" + _HEDGE,
     re.IGNORECASE,
 )
 _ASIDE_BEFORE = re.compile(
     r"(?:\b(?:not|than|instead of|out of|up to|(?:just|slightly|bit) (?:above|below|under|over|before|after) the"
     r"|past the|beyond the|short of the|(?:scale|range|steps?|increments?|intervals?|divisions?) of"
     r"|(?:max\w*|min|minimum|full[- ]scale|range|resolution|precision|accuracy|uncertainty|confidence|capacity)"
-    r"(?: \w+)?(?: is| of)?|(?:each|every|per)\b[^.,\d]{0,40}|step|figure|image|model|class)"
+    r"(?: \w+)?(?: is| of)?|(?:each|every|per)\b[^.,\d]{0,40}|step|figure|image|model|class"
+    r"|(?:mark|tick|number|label) is|(?:ends|starts|begins) at|(?:goes|runs|extends) to)"
     r"|±|\+/-|量程[为是]?|分度值[为是]?)" + _HEDGE,
     re.IGNORECASE,
 )
@@ -153,10 +155,11 @@ def find_reading(reply: str, clock: bool, cut: bool = False) -> list[Reading]:
 
     `clock` asks for a time of day. In a reply that was `cut` off, only an explicit statement counts.
     """
-    text = spoken(reply)
+    text = re.sub(r"(?i)\n(?=unit:)", " ", spoken(reply))
     if not re.search(r"\d", text) and len(text) < 200:
         spelled = _SPELLED.sub(_in_digits, re.sub(r"(?i)\b(?:no|this|that|which|the|a) one\b", "", text))
-        text = text if re.search(r"(?i)hundred|thousand|\bpoint\b", text) else spelled
+        spelled = re.sub(r"(?<=\d) point((?: \d\b)+)", lambda match: "." + match[1].replace(" ", ""), spelled)
+        text = text if re.search(r"(?i)hundred|thousand", text) else spelled
     for answer in marked_answers(text):
         sentences = _sentences(answer, clock)
         if sentences and sentences[0]:

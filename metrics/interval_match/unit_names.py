@@ -76,7 +76,7 @@ h|hr|hour|小时
 _LONGEST = 48
 _WORD = re.compile(r"[A-Za-zμΩω]++")
 # What makes a unit part of a longer one: "m" in "m/s", "m2" or "mile".
-_GOES_ON = re.compile(r"[A-Za-zμΩ\d]|[/·^][\w-]|\s(?:per|squared|cubed)\b")
+_GOES_ON = re.compile(r"[A-Za-zμΩ\d]|[/·][^\W\d]|\^|\s(?:per|squared|cubed)\b")
 _PROSE = re.compile(r"a\s[a-z]|in\s(?:the|this|a|an|my|its)\b")
 
 
@@ -118,7 +118,7 @@ def _identity(spelling: str) -> str:
 
 def leading_unit(text: str, listed: Sequence[str] = ()) -> str | None:
     """The longest whole unit that `text` starts with, as written: a well-known one, or one of `listed`."""
-    text = text[:_LONGEST].lstrip(" ([-").partition("\n")[0]
+    text = text[:_LONGEST].lstrip(" ([-~)").partition("\n")[0]
     if _PROSE.match(text):
         return None
     extra = {_key(name) for name in listed}
