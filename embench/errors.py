@@ -1,6 +1,7 @@
 """The errors that users meet, and the limits past which input is refused."""
 
 import difflib
+from collections import Counter
 from collections.abc import Iterable
 
 MAX_PICTURE_PIXELS = 100_000_000
@@ -26,6 +27,10 @@ def unknown(what: str, given: str, known: Iterable[str]) -> InputError:
     near = difflib.get_close_matches(given.lower(), names, n=1)
     hint = f"did you mean {near[0]!r}?" if near else f"choose from {listing(names, 20)}"
     return InputError(f"unknown {what} {given!r}; {hint}")
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

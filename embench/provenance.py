@@ -48,9 +48,8 @@ def digests(row: Row, columns: Iterable[str] = MEDIA_COLUMNS) -> dict[str, str]:
     found = {}
     for column in columns:
         with suppress(ItemError):
-            if column == "mask" and row.get(
-                column
-            ):  # By its foreground, which a build keeps though it may convert the file.
+            if column == "mask" and row.get(column):
+                # By its foreground, which a build keeps though it may convert the file.
                 foreground, _ = load_mask(row["mask"], row.get("image"))
                 found[column] = xxhash.xxh3_128_hexdigest(f"{foreground.shape}".encode() + foreground.tobytes())
             elif row.get(column):

@@ -59,7 +59,7 @@ def scoring_for(stored: Scoring, options: Options, family: str, asking: bool = T
 
 def write_results(
     folder: RunFolder, run: dict[str, Any], selection: Selection, judge: Judge, strict: bool = False
-) -> dict[str, Any]:
+) -> None:
     benchmark, scoring = selection.benchmark, judge.scoring
     stored, errors = folder.stored(), {record["id"]: record["error"] for record in folder.failures}
     absent = "not in the predictions" if run.get("imported") else "not asked yet; run the command again"
@@ -87,7 +87,6 @@ def write_results(
     write_atomically(folder.path / "summary.md", summary_markdown(summary, scores))
     write_atomically(folder.path / "report.html", render_page([Run(folder, run, summary, scores, stored)]))
     write_json(folder.path / "summary.json", summary)  # Last: where it stands, the others are whole.
-    return summary
 
 
 def _apply_judge(

@@ -13,7 +13,7 @@ import xxhash
 from embench.benchmarks import Benchmark, get_benchmark, is_own
 from embench.data.records import fold
 from embench.data.source import Source, fingerprint, is_hub_id, open_source
-from embench.errors import InputError, listing, unknown
+from embench.errors import InputError, listing, repeated, unknown
 from embench.options import Options, PathLike
 from embench.types import Row
 
@@ -66,10 +66,8 @@ def select(
             log.warning("%s has no items in %s", task, source.folder.root)
     if not rows:
         raise InputError(f"{source.folder.root} holds no items")
-    if len({row["id"] for row in rows}) < len(rows):
-        seen: set[str] = set()
-        repeated = [row["id"] for row in rows if row["id"] in seen or seen.add(row["id"])]  # type: ignore[func-returns-value]
-        raise InputError(f"{source.folder.root}: ids stand in more than one task: {listing(repeated)}")
+    if twice := repeated(row["id"] for row in rows):
+        raise InputError(f"{source.folder.root}: ids stand in more than one task: {listing(twice)}")
     if source.repo == benchmark.release.repo and (odd := benchmark.release.size_differences(sizes(tasks))):
         log.warning("The download differs from the published counts: %s", listing(odd))
     return Selection(benchmark, source, rows, tasks, own)

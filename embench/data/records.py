@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from embench.errors import MAX_JSON_DEPTH, MAX_RECORD_CHARS, InputError, listing
+from embench.errors import MAX_JSON_DEPTH, MAX_RECORD_CHARS, InputError, listing, repeated
 
 log = logging.getLogger("embench")
 _BLOCK = 1 << 20
@@ -106,9 +106,7 @@ def _not_unicode(path: Path) -> InputError:
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)
     if len(value) < len(pairs):
-        seen: set[str] = set()
-        repeated = next(key for key, _ in pairs if key in seen or seen.add(key))  # type: ignore[func-returns-value]
-        raise ValueError(f"the key {repeated!r} appears twice in one object")
+        raise ValueError(f"the key {repeated(key for key, _ in pairs)[0]!r} appears twice in one object")
     return value
 
 
@@ -241,10 +239,10 @@ def csv_records(path: Path, marks: Collection[str]) -> Iterator[Record]:
             raise InputError(f"{path}, line {skipped + reader.line_num}: not valid CSV ({error})") from None
 
 
-def read_records(path: Path, marks: Collection[str], id_key: str = "id") -> Iterator[Record]:
+def read_records(path: Path, marks: Collection[str]) -> Iterator[Record]:
     """The records of a JSON, JSON Lines or CSV file, told apart by what it holds."""
     with open_text(path) as file:
         file.reconfigure(errors="replace")  # type: ignore[attr-defined]
         first = file.read(4096).lstrip("\ufeff \t\r\n")[:1]
     is_table = first not in ("[", "{", "") and not path.suffix.lower().startswith(".json")
-    return csv_records(path, marks) if is_table else json_records(path, marks, id_key)
+    return csv_records(path, marks) if is_table else json_records(path, marks)

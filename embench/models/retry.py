@@ -1,4 +1,4 @@
-"""The one retry layer. Every SDK's own is turned off."""
+"""The one retry layer. The SDKs' own are off, but DashScope's has no switch for resending on a lost connection."""
 
 import email.utils
 import math

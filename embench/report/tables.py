@@ -9,8 +9,8 @@ from embench.types import PROTOCOLS, Score
 
 Summary = Mapping[str, Any]
 _COUNTS = ("total", "unparsed", "truncated", "failed", "disagreements")
-# What the terminal shows of VPB's ten metrics, for scopes other than the total.
-_BRIEF = ("f1_success", "f1_failure", "macro_f1", "ap_positive", "ap_negative", "voc")
+# Of VPB's ten metrics, the terminal shows these only for the total.
+_DETAIL = ("f1_success", "f1_failure", "macro_f1", "ap_positive", "ap_negative", "voc")
 
 
 def figure(value: float | None, metric: str, sign: str = "") -> str:
@@ -74,7 +74,7 @@ def scores_table(summary: Summary, brief: bool = False) -> Table:
             continue
         counts = summary["tasks"].get(scope, {}) if scope != "overall" else {**summary["counts"], **summary}
         first = [scope, f"{counts.get('total', '')}", f"{counts.get('disagreements', '')}"]
-        for metric in (metric for metric in metrics if not (brief and scope != "overall" and metric in _BRIEF)):
+        for metric in (metric for metric in metrics if not (brief and scope != "overall" and metric in _DETAIL)):
             chance = summary["chance"].get(scope, {}).get(metric)
             values = [cell(summary, protocol, scope, metric) for protocol in PROTOCOLS]
             rows.append(

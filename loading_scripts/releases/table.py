@@ -51,7 +51,6 @@ class TableRelease(Release):
         rows = (row for name in tables for row in self._read(folder, name))
         for number, row in enumerate(rows, 1):
             row["id"] = row["id"] or str(number)
-            row["cluster"] = row["cluster"] or row["id"]
             self._rows.setdefault(row["task"], []).append(row)
         if not self._rows:
             raise InputError(
