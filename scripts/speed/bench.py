@@ -35,11 +35,12 @@ class Usage:
 
 
 class Bench:
-    def __init__(self, work: Path, peers: str, repeats: int) -> None:
+    def __init__(self, work: Path, peers: str, repeats: int, fraction: float) -> None:
         self.work = work
         work.mkdir(parents=True, exist_ok=True)
         self.out = work / "out"
         self.repeats = repeats
+        self.fraction = fraction
         self.peers = [str(Path(peers).absolute()), str(Path(__file__).resolve().with_name("peers.py"))]
 
     def medians(self, *sides: Callable[[], Any]) -> tuple[list[float], list[Any]]:

@@ -18,8 +18,9 @@ def main() -> None:
     parser.add_argument("--peers", default=".peers/bin/python", help="the Python that has the peers")
     parser.add_argument("--work", type=Path, default=Path("build/speed"), help="where the inputs are generated")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--fraction", type=float, default=1, help="the share of a full-size benchmark to generate")
     arguments = parser.parse_args()
-    bench = Bench(arguments.work.resolve(), arguments.peers, arguments.repeats)
+    bench = Bench(arguments.work.resolve(), arguments.peers, arguments.repeats, arguments.fraction)
     for row in arguments.only or ROWS:
         ROWS[row](bench)
 
