@@ -448,6 +448,9 @@ class Model:
     takes_thinking: bool = False
     # Whether it honours `Clip.sizing`, which is then "makers" unless the user says otherwise.
     has_makers_sizing: bool = False
+    # Whether `generate` can take a lazy iterable in place of a list. It must then pull requests only as it has room
+    # for them, from one thread at a time, because to pull a request is to take it away from the other ranks.
+    streams: bool = False
 
     def identity(self) -> dict[str, Any]:
         """All that can change a reply, beyond the request. A run folder refuses a change in any of it."""

@@ -45,7 +45,7 @@ class Models:
 
     @property
     def loads_weights(self) -> bool:
-        return any(name.startswith(("hf:", "vlmeval:")) for name in (self.name, self.viewer_name))
+        return any(name.startswith(("hf:", "vllm:", "vlmeval:")) for name in (self.name, self.viewer_name))
 
     def unstated_arguments(self, options: Options) -> dict[str, Any] | None:
         """Every `--model-arg` of a plug-in that does not say which of them can change a reply."""
