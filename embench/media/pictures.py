@@ -14,6 +14,8 @@ from embench.errors import MAX_PICTURE_PIXELS, ItemError
 from embench.metrics.foreground import foreground_of
 from embench.types import Media
 
+# A picture's (width, height).
+Size = tuple[int, int]
 # Formats such as EPS, which Pillow hands to other programs, are left out.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
 _ORIENTATION = ExifTags.Base.Orientation
@@ -190,7 +192,11 @@ def within(image: Image.Image, max_pixels: int | None) -> Image.Image:
         image: The picture.
         max_pixels: The most pixels that it may have, or None for no limit.
     """
-    size = size_within(image.size, max_pixels)
+    return resized(image, size_within(image.size, max_pixels))
+
+
+def resized(image: Image.Image, size: Size) -> Image.Image:
+    """The picture itself if it has this size, or else a copy that has."""
     return image if size == image.size else image.resize(size, Image.Resampling.BICUBIC)
 
 

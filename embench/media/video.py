@@ -4,7 +4,7 @@ import io
 import math
 import os
 import queue
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +16,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from PIL import Image
 
 from embench.errors import MAX_CLIP_PIXELS, MAX_FRAMES, InputError, ItemError
-from embench.media.pictures import within
+from embench.media.pictures import Size, resized, size_within
 from embench.media.timeline import PYAV_MAJOR, Timeline, from_frames, from_packets, opened
 from embench.support.threads import cores
 from embench.types import Clip, Media
@@ -33,6 +33,8 @@ _DISPLAY = {
 }
 # From version 17, PyAV converts a frame by its colour tags, and on several threads unless it is told otherwise.
 _HAS_NEW_REFORMATTER = PYAV_MAJOR >= 17
+# Gives the size that a clip's frames are to have, from the size that they have and their number. None keeps theirs.
+FrameSize = Callable[[Size, int], Size | None]
 
 
 @dataclass
@@ -53,11 +55,11 @@ class Frames:
 
 
 class _Converter:
-    """Turns a stream's frames into what a player shows: RGB, square pixels, upright."""
+    """Turns a stream's frames into what a player shows (RGB, square pixels, upright), and hands each to `finish`."""
 
-    def __init__(self, stream: Any, max_pixels: int | None) -> None:
+    def __init__(self, stream: Any, finish: Callable[[Image.Image], Any]) -> None:
         self.aspect = stream.sample_aspect_ratio or 1
-        self.max_pixels = max_pixels
+        self.finish = finish
         self.reformatter = VideoReformatter()
 
     def _to_rgb(self, frame: av.VideoFrame) -> av.VideoFrame:
@@ -73,7 +75,7 @@ class _Converter:
             dst_color_range=ColorRange.JPEG,
         )
 
-    def __call__(self, frame: av.VideoFrame) -> Image.Image:
+    def __call__(self, frame: av.VideoFrame) -> Any:
         plane = self._to_rgb(frame).planes[0]
         image = Image.frombuffer("RGB", (frame.width, frame.height), plane, "raw", "RGB", plane.line_size, 1)  # type: ignore[arg-type]
         if self.aspect != 1 and 0.1 < self.aspect < 10:
@@ -81,7 +83,7 @@ class _Converter:
         turn = _display_turn(frame)
         if turn is not None:
             image = image.transpose(turn)
-        return within(image, self.max_pixels)
+        return self.finish(image)
 
 
 def _display_turn(frame: av.VideoFrame) -> Image.Transpose | None:
@@ -125,7 +127,9 @@ def _decode_run(
     return images
 
 
-def _decode_by_seeking(media: Media, timeline: Timeline, indices: list[int], max_pixels: int | None) -> dict[int, Any]:
+def _decode_by_seeking(
+    media: Media, timeline: Timeline, indices: list[int], finish: Callable[[Image.Image], Any]
+) -> dict[int, Any]:
     """The frames by index. The frames that start from one keyframe make a run, and runs are decoded in parallel."""
     assert timeline.pts is not None and timeline.keyframes is not None
     runs: dict[int, dict[int, int]] = {}
@@ -145,7 +149,7 @@ def _decode_by_seeking(media: Media, timeline: Timeline, indices: list[int], max
         images: dict[int, Any] = {}
         with opened(media) as (container, stream):
             stream.codec_context.thread_count = 1
-            convert = _Converter(stream, max_pixels)
+            convert = _Converter(stream, finish)
             for keyframe in iter(jobs.get, None):
                 images |= _decode_run(container, stream, keyframe, runs[keyframe], convert)
         return images
@@ -157,12 +161,12 @@ def _decode_by_seeking(media: Media, timeline: Timeline, indices: list[int], max
     return decoded
 
 
-def _decode_plainly(media: Media, indices: list[int], max_pixels: int | None) -> dict[int, Any]:
+def _decode_plainly(media: Media, indices: list[int], finish: Callable[[Image.Image], Any]) -> dict[int, Any]:
     """The frames by index, decoded from the start of the file up to the last one that is wanted."""
     images = {}
     wanted = set(indices)
     with opened(media) as (container, stream):
-        convert = _Converter(stream, max_pixels)
+        convert = _Converter(stream, finish)
         for index, frame in enumerate(container.decode(stream)):
             if index not in wanted:
                 continue
@@ -233,16 +237,25 @@ def clip_times(clip: Clip, timeline: Timeline, indices: list[int]) -> list[float
     return [float(times[index]) for index in indices]
 
 
-def _sample(clip: Clip, timeline: Timeline, max_pixels: int | None, only_first: bool) -> Frames | None:
+def _sample(
+    clip: Clip, timeline: Timeline, max_pixels: int | None, only_first: bool, frame_size: FrameSize | None
+) -> Frames | None:
     """None if the packets promised a frame that the decoder did not give."""
     indices = choose_frames(clip, timeline, max_pixels)
     stretch = timeline.stretch(clip)
     wanted = indices[:1] if only_first else indices
     in_file = [stretch.first_index + index for index in wanted]
+
+    def finish(image: Image.Image) -> Image.Image:
+        size = size_within(image.size, max_pixels)
+        if frame_size:
+            size = frame_size(size, len(indices)) or size
+        return resized(image, size)
+
     if timeline.pts is None:
-        decoded = _decode_plainly(clip.media, in_file, max_pixels)
+        decoded = _decode_plainly(clip.media, in_file, finish)
     else:
-        decoded = _decode_by_seeking(clip.media, timeline, in_file, max_pixels)
+        decoded = _decode_by_seeking(clip.media, timeline, in_file, finish)
     if len(decoded) < len(set(in_file)):
         return None
 
@@ -254,17 +267,21 @@ def _sample(clip: Clip, timeline: Timeline, max_pixels: int | None, only_first: 
     return Frames(images, indices, clip_times(clip, timeline, indices), duration)
 
 
-def load_clip(clip: Clip, max_pixels: int | None = None, only_first: bool = False) -> Frames:
+def load_clip(
+    clip: Clip, max_pixels: int | None = None, only_first: bool = False, frame_size: FrameSize | None = None
+) -> Frames:
     """Samples a clip as it asks.
 
     Args:
         clip: The clip, with how to sample it.
         max_pixels: The most pixels in each frame, or None for no limit.
         only_first: Decode only the first of the frames. `indices` and `times` still list them all.
+        frame_size: Gives the frames' final size, from their size within `max_pixels` and their number. Each frame is
+            resized once, as it is decoded.
     """
-    frames = _sample(clip, timeline_of(clip.media, clip.end), max_pixels, only_first)
+    frames = _sample(clip, timeline_of(clip.media, clip.end), max_pixels, only_first, frame_size)
     if frames is None:
-        frames = _sample(clip, from_frames(clip.media, clip.end), max_pixels, only_first)
+        frames = _sample(clip, from_frames(clip.media, clip.end), max_pixels, only_first, frame_size)
     assert frames is not None  # Plain decoding gives every frame or raises.
     return frames
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from embench.errors import MAX_PICTURE_PIXELS, ItemError
 from embench.media.pictures import encode, grid, grid_size, load_picture, picture_size, size_within, within
-from embench.media.video import Frames, load_clip
+from embench.media.video import Frames, FrameSize, load_clip
 from embench.support.threads import cores, map_ahead
 from embench.types import (
     SHOWN_SIZE,
@@ -114,12 +114,13 @@ def _load_grid(clip: Clip, max_pixels: int | None, observation: Image.Image | No
     return View("grid", [sheet], preview([sheet]), frames)
 
 
-def load_view(part: Picture | Clip, max_pixels: int | None) -> View:
+def load_view(part: Picture | Clip, max_pixels: int | None, makers_size: FrameSize | None = None) -> View:
     """Decodes one picture or clip.
 
     Args:
         part: The picture, or the clip with how to sample and show it.
         max_pixels: The most pixels in each picture, or None for no limit.
+        makers_size: As for `load_views`.
     """
     if isinstance(part, Picture):
         picture, can_send_file = load_picture(part.media)
@@ -128,15 +129,18 @@ def load_view(part: Picture | Clip, max_pixels: int | None) -> View:
         return View("picture", [image], preview([image]), file=file)
     if part.frames_as == "grid":
         return _load_grid(part, max_pixels)
-    frames = load_clip(part, max_pixels)
+    has_makers_size = part.frames_as == "video" and part.sizing == "makers"
+    frames = load_clip(part, max_pixels, frame_size=makers_size if has_makers_size else None)
     return View(part.frames_as, frames.images, preview(frames.images), frames)
 
 
-def load_views(request: Request) -> list[View]:
+def load_views(request: Request, makers_size: FrameSize | None = None) -> list[View]:
     """A view for each of a request's media, in order. A grid and its observation make one view together.
 
     Args:
         request: The request, which may be a draft.
+        makers_size: Gives the size of a video's frames, from their size and their number. It is used for the videos
+            whose `sizing` is "makers". Each frame is resized as it is decoded, so they are never all held at full size.
     """
     for part in request.media:
         part.media.digest()  # The run records it, and it costs least now, when the file is about to be read anyway.
@@ -144,7 +148,7 @@ def load_views(request: Request) -> list[View]:
         clip, picture = pair
         observation, _ = load_picture(picture.media)
         return [_load_grid(clip, request.max_pixels, within(observation, request.max_pixels))]
-    return [load_view(part, request.max_pixels) for part in request.media]
+    return [load_view(part, request.max_pixels, makers_size) for part in request.media]
 
 
 def _measure(part: Picture | Clip, max_pixels: int | None, has_observation: bool = False) -> dict[str, Any]:
