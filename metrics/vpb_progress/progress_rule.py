@@ -4,6 +4,8 @@ A weighting says how many times each record counts. All ones give the score, and
 Weights come as an array of draws x records, so each total is an array with one value for each draw.
 """
 
+import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -17,27 +19,29 @@ _TIE = 1e-9
 
 def _centred_ranks(values: np.ndarray) -> np.ndarray:
     """Each value's rank, less the mean rank. Tied values share the mean of their ranks."""
-    order = np.argsort(values, kind="stable")
-    starts_new_group = np.diff(values[order]) > _TIE
-    group = np.concatenate([[0], np.cumsum(starts_new_group)])
-    positions = np.arange(len(values))
-    group_ranks = np.bincount(group, positions) / np.bincount(group)
-    ranks = np.empty(len(values))
-    ranks[order] = group_ranks[group]
-    return ranks - ranks.mean()
+    count = len(values)
+    order = values.argsort(kind="stable")
+    ascending = values[order]
+    # A group of tied values runs from one edge to the next.
+    is_edge = np.ones(count + 1, dtype=bool)
+    is_edge[1:-1] = ascending[1:] - ascending[:-1] > _TIE
+    (edges,) = is_edge.nonzero()
+    starts, ends = edges[:-1], edges[1:]
+    ranks = np.empty(count)
+    ranks[order] = ((starts + ends - count) / 2).repeat(ends - starts)
+    return ranks
 
 
-def _spearman(predicted: np.ndarray, truth: np.ndarray, careful: bool) -> float | None:
-    """Spearman's correlation, or None where it is undefined."""
-    predicted_ranks = _centred_ranks(predicted)
-    true_ranks = _centred_ranks(truth)
-    if not true_ranks.any():
+def _correlation(predicted_ranks: np.ndarray, true_ranks: np.ndarray, careful: bool) -> float | None:
+    """Spearman's correlation, given centred ranks, or None where it is undefined."""
+    true_spread = float(true_ranks @ true_ranks)
+    predicted_spread = float(predicted_ranks @ predicted_ranks)
+    if not true_spread:
         return None
-    if not predicted_ranks.any():
+    if not predicted_spread:
         # Under the careful protocol, a constant prediction must not improve a model's mean by dropping out of it.
         return 0.0 if careful else None
-    spread = np.sqrt((predicted_ranks @ predicted_ranks) * (true_ranks @ true_ranks))
-    return float(predicted_ranks @ true_ranks / spread)
+    return float(predicted_ranks @ true_ranks) / math.sqrt(predicted_spread * true_spread)
 
 
 def _is_expert(split: str) -> bool:
@@ -46,8 +50,35 @@ def _is_expert(split: str) -> bool:
 
 def _one_value_per_frame(frames: np.ndarray, progress: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The curve in order of frame, with the values of a repeated frame averaged."""
+    if (frames[1:] > frames[:-1]).all():
+        return frames, progress
     distinct_frames, group = np.unique(frames, return_inverse=True)
     return distinct_frames, np.bincount(group, progress) / np.bincount(group)
+
+
+def _anchors(reference: Mapping[str, Any]) -> tuple[list[float], list[float]]:
+    """The anchors' frames, in order, and their values. Of two anchors on one frame, the last counts."""
+    by_frame = dict(zip(reference["anchor_frames"], reference["anchor_progress"], strict=True))
+    frames = sorted(by_frame)
+    return frames, [by_frame[frame] for frame in frames]
+
+
+def _changes(values: Sequence[float]) -> list[float]:
+    return [float(later - earlier) for earlier, later in itertools.pairwise(values)]
+
+
+def _curve_values(predicted: np.ndarray, truth: np.ndarray, split: str, careful: bool) -> dict[str, float | None]:
+    """How the prediction compares with the truth at the evaluation points."""
+    count = len(truth)
+    if count == 0:
+        return {"mae": None, "prc": None, "voc": None}
+    predicted_ranks = _centred_ranks(predicted)
+    time_ranks = np.arange(count) - (count - 1) / 2
+    return {
+        "mae": float(np.abs(predicted - truth).sum()) / count,
+        "prc": _correlation(predicted_ranks, _centred_ranks(truth), careful),
+        "voc": _correlation(predicted_ranks, time_ranks, careful) if _is_expert(split) else None,
+    }
 
 
 def score_record(
@@ -58,7 +89,7 @@ def score_record(
     clip: Sequence[float] | None = None,
     interpolate: bool = True,
 ) -> dict[str, Any] | None:
-    """What one record adds to the totals, or None if the protocol leaves it out.
+    """What one record adds to the totals, or None if the protocol leaves it out. A value that is undefined is None.
 
     Args:
         prediction: `frames` and the `progress` at each. Both are empty if the reply could not be read.
@@ -66,7 +97,8 @@ def score_record(
         protocol: "official" leaves out an empty prediction. "careful" counts it as 0% throughout.
         threshold: The final progress that counts as success.
         clip: The (low, high) to clip the prediction to, if any.
-        interpolate: If False, the official protocol leaves out a prediction that lacks an evaluation point.
+        interpolate: If False, the official protocol leaves out the evaluation points that the prediction lacks. If
+            the last is one of them, the record counts neither as a success nor as a failure.
     """
     careful = protocol == "careful"
     frames = np.asarray(prediction["frames"], dtype=float)
@@ -79,26 +111,25 @@ def score_record(
             return None
         frames = np.zeros(1)
         progress = np.zeros(1)
-    if not careful and not interpolate:
-        has_every_point = np.isin(reference["frames"], frames).all()
-        if not has_every_point:
-            return None
-
     frames, progress = _one_value_per_frame(frames, progress)
     if clip is not None:
         progress = np.clip(progress, clip[0], clip[1])
+
+    points = np.asarray(reference["frames"], dtype=float)
     truth = np.asarray(reference["progress"], dtype=float)
-    predicted = np.interp(reference["frames"], frames, progress)
-    predicted_at_anchors = np.interp(reference["anchor_frames"], frames, progress)
-    time_order = np.arange(len(truth))
+    has_last_point = len(points) > 0
+    if has_last_point and not careful and not interpolate:
+        is_predicted = np.isin(points, frames)
+        has_last_point = is_predicted[-1]
+        points, truth = points[is_predicted], truth[is_predicted]
+    predicted = np.interp(points, frames, progress)
+    anchor_frames, anchor_progress = _anchors(reference)
     return {
-        "mae": float(np.abs(predicted - truth).mean()),
-        "prc": _spearman(predicted, truth, careful),
-        "voc": _spearman(predicted, time_order, careful) if _is_expert(reference["split"]) else None,
-        "success": bool(truth[-1] >= threshold),
-        "predicted_success": bool(predicted[-1] >= threshold),
-        "changes": np.diff(reference["anchor_progress"]).tolist(),
-        "predicted_changes": np.diff(predicted_at_anchors).tolist(),
+        **_curve_values(predicted, truth, reference["split"], careful),
+        "success": bool(truth[-1] >= threshold) if has_last_point else None,
+        "predicted_success": bool(predicted[-1] >= threshold) if has_last_point else None,
+        "changes": _changes(anchor_progress),
+        "predicted_changes": _changes(np.interp(anchor_frames, frames, progress).tolist()),
     }
 
 
@@ -164,18 +195,22 @@ class _Scope:
     """The records of one scope as arrays. Calling it with their weights gives the scope's metrics."""
 
     def __init__(self, name: str, records: list[dict[str, Any]], protocol: str) -> None:
-        def column(key: str, dtype: type) -> np.ndarray:
-            return np.array([record[key] for record in records], dtype=dtype)
+        def column(key: str) -> np.ndarray:
+            return np.array([record[key] for record in records], dtype=float)
 
         def pooled(key: str) -> np.ndarray:
             return np.array([value for record in records for value in record[key]])
 
-        self.mae = column("mae", float)
-        self.prc = column("prc", float)
+        self.mae = column("mae")
+        self.prc = column("prc")
         # VPB reports VOC only for the expert splits, and not for scopes that mix them with others.
-        self.voc = column("voc", float) if _is_expert(name) else np.full(len(records), np.nan)
-        self.success = column("success", bool)
-        self.predicted_success = column("predicted_success", bool)
+        self.voc = column("voc") if _is_expert(name) else np.full(len(records), np.nan)
+        # A record whose success is undefined has NaN here, so it falls into none of the three groups below.
+        success = column("success")
+        predicted_success = column("predicted_success")
+        self.is_true_success = (success == 1) & (predicted_success == 1)
+        self.is_true_failure = (success == 0) & (predicted_success == 0)
+        self.is_error = success + predicted_success == 1
 
         pair_counts = [len(record["changes"]) for record in records]
         record_of_pair = np.repeat(np.arange(len(records)), pair_counts)
@@ -186,17 +221,19 @@ class _Scope:
         self.ap_of_falls = _AveragePrecision(record_of_pair, changes < 0, -predicted_changes, careful)
 
     def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:
-        is_right = self.success == self.predicted_success
-        errors = weights @ ~is_right
-        f1_success = _f1(weights @ (is_right & self.success), errors)
-        f1_failure = _f1(weights @ (is_right & ~self.success), errors)
+        true_successes = weights @ self.is_true_success
+        true_failures = weights @ self.is_true_failure
+        errors = weights @ self.is_error
+        right = true_successes + true_failures
+        f1_success = _f1(true_successes, errors)
+        f1_failure = _f1(true_failures, errors)
         ap_positive = self.ap_of_rises(weights)
         ap_negative = self.ap_of_falls(weights)
         return {
             "mae": _weighted_mean(weights, self.mae),
             "prc": _weighted_mean(weights, self.prc),
             "voc": _weighted_mean(weights, self.voc),
-            "tsa": _weighted_mean(weights, is_right.astype(float)),
+            "tsa": ratio(right, right + errors),
             "f1_success": f1_success,
             "f1_failure": f1_failure,
             "macro_f1": (f1_success + f1_failure) / 2,

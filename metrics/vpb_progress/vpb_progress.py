@@ -23,7 +23,7 @@ Args:
     protocol: "official" (the default) for the publisher's rule, quirks included, or "careful" for what the model meant.
     threshold: The final progress that counts as success (90).
     clip: The (low, high) to clip predictions to (by default they are not clipped).
-    interpolate: If False, the official protocol leaves out a prediction that lacks one of the reference's frames.
+    interpolate: If False, the official protocol leaves out the reference's frames that a prediction lacks.
 
 Returns:
     mae, prc, voc, tsa, f1_success, f1_failure, macro_f1, ap_positive, ap_negative, macro_ap: The overall metrics.
@@ -42,7 +42,7 @@ class ProgressOptions(Options):
         protocol: "official" for the publisher's rule, quirks included, or "careful" for what the model meant.
         threshold: The final progress that counts as success.
         clip: The (low, high) to clip predictions to. Either may be None.
-        interpolate: If False, the official protocol leaves out a prediction that lacks one of the reference's frames.
+        interpolate: If False, the official protocol leaves out the reference's frames that a prediction lacks.
     """
 
     threshold: float = 90.0
@@ -70,14 +70,29 @@ def _is_range(bounds: Any) -> bool:
     return all(map(_is_number, given)) and given == sorted(given)
 
 
-def _curve(given: Mapping[str, Any], frames_key: str, progress_key: str) -> dict[str, list[float]]:
-    """Two of a dict's lists: frames, and the progress at each."""
-    require_keys(given, [frames_key, progress_key])
-    frames = numbers(given[frames_key], repr(frames_key))
-    progress = numbers(given[progress_key], repr(progress_key))
+def _curve(given: Mapping[str, Any]) -> dict[str, list[float]]:
+    """A dict's `frames`, and the `progress` at each."""
+    require_keys(given, ["frames", "progress"])
+    frames = numbers(given["frames"], "'frames'")
+    progress = numbers(given["progress"], "'progress'")
     if len(frames) != len(progress):
-        raise InputError(f"{frames_key!r} has {len(frames)} values but {progress_key!r} has {len(progress)}")
-    return {frames_key: frames, progress_key: progress}
+        raise InputError(f"'frames' has {len(frames)} values but 'progress' has {len(progress)}")
+    return {"frames": frames, "progress": progress}
+
+
+def _anchors(reference: Mapping[str, Any]) -> dict[str, list[float]]:
+    """The anchors that have a finite frame and value. The lists may be None, and so may any of their values."""
+    columns = []
+    for key in ("anchor_frames", "anchor_progress"):
+        values = as_python(reference[key])
+        if isinstance(values, list | tuple):
+            values = [math.nan if value is None else value for value in values]
+        columns.append([] if values is None else numbers(values, repr(key), finite=False))
+    frames, progress = columns
+    if len(frames) != len(progress):
+        raise InputError(f"'anchor_frames' has {len(frames)} values but 'anchor_progress' has {len(progress)}")
+    kept = [at for at in range(len(frames)) if math.isfinite(frames[at]) and math.isfinite(progress[at])]
+    return {"anchor_frames": [frames[at] for at in kept], "anchor_progress": [progress[at] for at in kept]}
 
 
 def _raw_prediction(prediction: Mapping[str, Any]) -> dict[str, Any]:
@@ -121,7 +136,7 @@ class VpbProgress(CheckedMetric):
         # A table that holds both forms gives every row every key, with None for those of the other form.
         present = {key: value for key, value in prediction.items() if value is not None}
         if "reply" not in present and ("frames" in present or "progress" in present):
-            return _curve(present, "frames", "progress")
+            return _curve(present)
         if "reply" in prediction:
             present["reply"] = prediction["reply"]
         return _raw_prediction(present)
@@ -134,11 +149,10 @@ class VpbProgress(CheckedMetric):
         split = as_python(reference["split"])
         if not isinstance(split, str):
             raise InputError(f"'split' must be a string, not {described(split)}")
-        curve = _curve(reference, "frames", "progress")
+        curve = _curve(reference)
         if not curve["frames"]:
             raise InputError("'frames' is empty, so there is nothing to compare a prediction with")
-        anchors = _curve(reference, "anchor_frames", "anchor_progress")
-        return {"split": split, **curve, **anchors}
+        return {"split": split, **curve, **_anchors(reference)}
 
     def score(self, predictions: list[Any], references: list[Any], options: ProgressOptions) -> dict[str, Any]:
         records = []

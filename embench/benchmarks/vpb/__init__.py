@@ -66,11 +66,11 @@ class Vpb(Benchmark):
 
     def departures(self, settings: Settings, scoring: Scoring, scores: Sequence[Score]) -> list[str]:
         found = []
-        left_out = sum(score.status != "failed" and score.official["mae"] is None for score in scores)
+        left_out = sum(score.status != "failed" and score.facts["records"]["official"] is None for score in scores)
         if left_out:
             found.append(f"{left_out} unreadable replies left out of the official scores, which flatters them")
         interpolated = sum(bool(score.facts.get("interpolated")) for score in scores)
-        if interpolated:
+        if interpolated and scoring.interpolate:
             found.append(f"{interpolated} predictions interpolated at evaluation points that their input lacks")
         found += declared_departures(scoring)
         if settings.frames_as in ("images", "grid"):
