@@ -15,7 +15,7 @@ from embench.benchmarks.result_files import Answered, publisher_id
 from embench.benchmarks.totals import Totaller
 from embench.config import Scoring, Settings
 from embench.data.records import Record, fold
-from embench.types import MEDIA_COLUMNS, Item, Score
+from embench.types import MEDIA_COLUMNS, Clip, Item, Picture, Score
 
 _PUBLISHED = """
 scope                         | metric           | Human | GPT-5 | Gemini-2.5-Pro | GPT-4o | Qwen2.5-VL-7B
@@ -35,6 +35,8 @@ path_planning                 | accuracy         | 83.5  | 50.24 | 40.10        
 relative_direction            | accuracy         | 88.5  | 47.00 | 44.00          | 31.00  | 21.00
 long_horizon                  | episode_accuracy | 92.5  | 40.00 | 31.43          | 31.43  | 22.86
 """
+# On these tasks the authors show the clip alone, even if the record also names an image.
+_VIDEO_ONLY_TASKS = ("object_localization", "next_action_prediction", "task_progress_reasoning")
 
 
 class Bear(Benchmark):
@@ -47,6 +49,11 @@ class Bear(Benchmark):
     published_columns, published = published_table(_PUBLISHED, as_printed=["iou"])
     id_fields = ("idx",)
     reply_fields = ("direct_reply", "cot_reply")
+
+    def media(self, row: Mapping[str, Any], settings: Settings) -> tuple[Picture | Clip, ...]:
+        if row["task"] in _VIDEO_ONLY_TASKS and row.get("video"):
+            return (self.clip(row, settings),)
+        return super().media(row, settings)
 
     def scopes(self, row: Mapping[str, Any]) -> list[str]:
         return list(dict.fromkeys(["overall", row["category"], row["task"]]))
