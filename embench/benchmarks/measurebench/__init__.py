@@ -26,6 +26,8 @@ synthetic_test | accuracy   | 26.3           | 19.0          | 16.9  | 10.9
 synthetic_test | number_acc | 26.8           | 19.6          | 17.5  | 11.5
 synthetic_test | unit_acc   | 93.1           | 94.4          | 94.3  | 88.5
 """
+# The authors name a result file MODEL_real.json or MODEL_syth.json, spelled so.
+_FILE_ENDINGS = {"real_world": "_real", "synthetic_test": "_syth"}
 
 
 class MeasureBenchReading(OfficialRule):
@@ -55,12 +57,16 @@ class MeasureBench(Benchmark):
         return [f"{raised} rows on which the authors' evaluator would raise an error are scored wrong"]
 
     def task_in_name(self, path: Path) -> str | None:
-        named = [task for task in self.release.tasks if task in fold(path.stem) or task == fold(path.parent.name)]
+        name = fold(path.stem)
+        for task, ending in _FILE_ENDINGS.items():
+            if name.endswith(ending):
+                return task
+        named = [task for task in self.release.tasks if task in name or task == fold(path.parent.name)]
         return named[0] if len(named) == 1 else None
 
     def prediction_files(self, answered: Answered, model: str, settings: Settings) -> dict[str, str]:
         files = {}
         for task, pairs in by_task(only_run(answered)).items():
             records = [{"question_id": item["question_id"], "answer": reply.text} for item, reply in pairs]
-            files[f"{model}_{task}.json"] = json.dumps(records, indent=2) + "\n"
+            files[f"{model}{_FILE_ENDINGS[task]}.json"] = json.dumps(records, indent=2) + "\n"
         return files
