@@ -26,11 +26,11 @@ _BARE_PAIR = re.compile(rf"[\[(]\s{{0,20}}({_N}),\s{{0,20}}({_N})\s{{0,20}}[\])]
 _COLUMN = r"[\"']\s?:\s?\[([^\[\]]*+)\]"
 _CELL = re.compile(rf"\s*+~?({_CLOCK}|{_N}(?:{_SECONDS})?)\s?%?\s*+", re.IGNORECASE)
 
-_OFFICIAL_NUMBER = r"\d++(?:\.\d++)?"
-_OFFICIAL_TIME = rf"(?:Time|时间)\s*+[:：]?\s*+({_OFFICIAL_NUMBER})\s*+s?"
-_OFFICIAL_PROGRESS = rf"(?:Progress|进度)\s*+[:：]?\s*+([-+]?{_OFFICIAL_NUMBER})\s*+%"
+_OFFICIAL_NUMBER = r"[0-9]++(?:\.[0-9]++)?"
+_OFFICIAL_TIME = rf"(?:Time|时间)[:：]?\s*+({_OFFICIAL_NUMBER})\s*+s?"
+_OFFICIAL_PROGRESS = rf"(?:Progress|进度)[:：]?\s*+([-+]?{_OFFICIAL_NUMBER})\s*+%"
 _OFFICIAL_PAIR = re.compile(rf"{_OFFICIAL_TIME}\s*+[,，]?\s*+{_OFFICIAL_PROGRESS}", re.IGNORECASE)
-_OFFICIAL_LINE = re.compile(rf"{_OFFICIAL_TIME}|^[ \t]*+{_OFFICIAL_PROGRESS}", re.IGNORECASE | re.MULTILINE)
+_OFFICIAL_LINE = re.compile(rf"{_OFFICIAL_TIME}|^[^\S\n]*+{_OFFICIAL_PROGRESS}", re.IGNORECASE | re.MULTILINE)
 
 
 def _merged(points: Iterable[tuple[float, float]]) -> KeyPoints:
