@@ -12,13 +12,16 @@ from embench.benchmarks.totals import Totaller, means
 from embench.config import Scoring, Settings
 from embench.data.release import Release
 from embench.errors import InputError, ItemError
-from embench.kinds import Grade, get_kind, kind_or_plain
-from embench.parsing.reply_text import split_thinking
+from embench.kinds import Grade, Kind, get_kind, kind_or_plain
+from embench.parsing.reply_text import without_thinking
+from embench.parsing.traced import Traced
 from embench.prompts import Template, format_choices
 from embench.strategies import Strategy
 from embench.types import Clip, Failure, Item, Metric, Part, Picture, Reply, Request, Score, Text, Values
 
 _CHINESE = re.compile("[\u4e00-\u9fff]")
+# What the official rule read is kept in words, for the report, and no longer than this.
+_LONGEST_READ = 120
 
 
 class OfficialRule:
@@ -165,11 +168,12 @@ class Benchmark(ResultFiles):
 
         kind = get_kind(item.kind)
         rule = self.official_rule(item)
-        said, stopped_thinking = split_thinking(reply.text)
+        speech, stopped_thinking = without_thinking(reply.text)
         is_cut = reply.finish == "length" or stopped_thinking
-        without_thinking = replace(reply, text=said, finish="length" if is_cut else reply.finish)
+        said = replace(reply, text=speech.text, finish="length" if is_cut else reply.finish)
         try:
-            careful = kind.grade(item, kind.read(item, without_thinking, scoring), scoring)
+            answer, evidence = _read(kind, item, said, speech, scoring)
+            careful = kind.grade(item, answer, scoring)
             official = rule.grade(item, reply, scoring) if rule else careful
         except ItemError as error:
             score.error = str(error)
@@ -184,6 +188,9 @@ class Benchmark(ResultFiles):
         score.careful = _checked_values(item, careful, kind.metrics)
         score.disagree = any(_disagree(score, metric) for metric in kind.metrics)
         score.facts |= {"truth": item.reference} | careful.facts | official.facts
+        score.facts["official_read"] = None if official.answer is None else str(official.answer)[:_LONGEST_READ]
+        if evidence:
+            score.facts["evidence"] = evidence
         if careful.record is not None:
             score.facts["records"] = {"official": official.record, "careful": careful.record}
         return score
@@ -200,6 +207,18 @@ class Benchmark(ResultFiles):
     def departures(self, settings: Settings, scoring: Scoring, scores: Sequence[Score]) -> list[str]:
         """Departures from the publisher's protocol that are this benchmark's own."""
         return []
+
+
+def _read(kind: Kind, item: Item, said: Reply, speech: Traced, scoring: Scoring) -> tuple[Any, dict[str, Any] | None]:
+    """The answer in `said`, whose text is `speech`, and why it was read: a rule, and a span in the stored reply.
+
+    A kind with a `read` of its own gives no reason.
+    """
+    if type(kind).read is not Kind.read:
+        return kind.read(item, said, scoring), None
+    evidence = kind.evidence(item, said, scoring)
+    span = list(speech.origin(evidence.span)) if evidence.span else None
+    return evidence.answer, {"rule": evidence.rule.value, "span": span}
 
 
 def _sampled(clip: Clip, settings: Settings) -> Clip:

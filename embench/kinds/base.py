@@ -6,6 +6,7 @@ from typing import Any
 
 from embench.config import Scoring
 from embench.data.records import Record
+from embench.parsing.evidence import Evidence
 from embench.types import Item, Media, Metric, Reply, Row, Score, Values
 
 ACCURACY = Metric("accuracy", "The share of items answered rightly.", pass_mark=0.5)
@@ -85,6 +86,10 @@ class Kind:
             reply: The model's reply, without its thinking. Its `finish` is "length" if it was cut off.
             scoring: The options for reading replies, such as `coordinates`.
         """
+        return self.evidence(item, reply, scoring).answer
+
+    def evidence(self, item: Item, reply: Reply, scoring: Scoring) -> Evidence[Any]:
+        """The answer with the reason for reading it, and a span in `reply.text`. Built-in kinds define this."""
         raise NotImplementedError
 
     def grade(self, item: Item, answer: Any, scoring: Scoring) -> Grade:

@@ -44,7 +44,7 @@ class Choice(Kind):
         )
 
     def from_table(self, record: Record, media: Mapping[str, Media | None]) -> Row:
-        choices = lettered(record, _table_options(record))
+        choices = lettered(record, table_options(record))
         letters = choices["letters"]
         if "answer_index" in record:
             answer = record.text("answer_index")
@@ -63,7 +63,7 @@ class Choice(Kind):
         return {**choices, "reference": found[0]}
 
 
-def _table_options(record: Record) -> Any:
+def table_options(record: Record) -> Any:
     """The options of a table's row: from the column `options`, or else from the columns A, B, and so on."""
     given = record.get("options")
     if isinstance(given, str) and given.strip():

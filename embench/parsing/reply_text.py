@@ -1,4 +1,4 @@
-"""What surrounds an answer: thinking, chat tokens, Markdown and LaTeX.
+"""What surrounds an answer: thinking, invented turns, chat tokens, Markdown and LaTeX.
 
 Every careful reader strips these with the functions here.
 Replies are untrusted and can be huge. Each pattern is therefore possessive or bounded, which keeps its time linear.
@@ -7,14 +7,28 @@ Replies are untrusted and can be huge. Each pattern is therefore possessive or b
 import re
 import unicodedata
 
+from embench.parsing.traced import Traced
+
 _TAGS = r"(?:seed:)?(?:think|thinking|thought|reasoning|analysis|scratchpad)"
 _THINKING = re.compile(
-    rf"(?P<open><{_TAGS}>|◁think▷|\[THINK\]|<\|begin_of_thought\|>|<\|channel\|>analysis|<\|channel>thought)"
+    rf"(?P<open><{_TAGS}>|◁think▷|\[THINK\]|<\|begin_of_thought\|>|<\|channel\|>analysis|<\|channel>(?:thought)?)"
     rf"|</{_TAGS}>|◁/think▷|\[/THINK\]|<\|end_of_thought\|>|<\|channel\|>final|<channel\|>|(?P<answer><answer>)",
     re.IGNORECASE,
 )
 _ANSWER_BOX = re.compile(r"<answer>|<\|begin_of_box\|>|<\|begin_of_solution\|>", re.IGNORECASE)
 _ANSWER_BOX_END = re.compile(r"</answer>|<\|end_of_box\|>", re.IGNORECASE)
+_USER = r"(?:user|human|system|用户)"
+_ASSISTANT = r"(?:assistant|model|助手)"
+# A token that ends a turn, or the heading of a turn: in a chat template's tokens, or in what decoding leaves of them.
+_TURN_BREAK = re.compile(
+    r"<\|(?:im_end|eot_id|endoftext|end_of_text|end|return|eom_id)\|>|<end_of_(?:turn|utterance)>|<turn\|>|</s>|<eos>"
+    r"|<｜end▁of▁sentence｜>|\[/INST\]"
+    rf"|(?:<\|im_start\|>|<start_of_turn>|<\|turn>|<\|start_header_id\|>|<\|start\|>|<[|｜])(?:(?P<user>{_USER})|{_ASSISTANT})"
+    r"(?:[|｜]>)?|(?P<instruction>\[INST\])"
+    rf"|^[ #*]{{0,6}}(?:(?P<named_user>{_USER})|assistant|助手)\*{{0,2}}(?: ?[:：]|\r?$)"
+    r"|(?-i:\b(?:(?P<capital_user>USER)|ASSISTANT):)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _CHAT_TOKEN = re.compile(r"\x1b\[[\d;]{0,20}m|<\|[\w/ ]{1,40}\|>|</?s>|<(?:end_of_\w{1,12}|eos|pad)>|<｜[^｜]{1,40}｜>")
 _BOXED = re.compile(r"\\(?:boxed|fbox)\s{0,3}\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,80}+\}){0,120}+\}){0,300}+)\}")
 _FRACTION = re.compile(r"\\[dt]?frac\{([^{}]{1,20})\}\{([^{}]{1,20})\}")
@@ -39,6 +53,9 @@ _SYMBOLS = {
     "\\mu": "μ",
     "\\Omega": "Ω",
 }
+_SYMBOL = re.compile("|".join(map(re.escape, _SYMBOLS)))
+# A letter with its accents, or any other character that may have a plainer form. Chinese characters have none.
+_UNUSUAL = re.compile(r".[\u0300-\u036f]{1,8}|[^\x00-\x0c\x0e-\x7f\u4e00-\u9fff]")
 _LOOK_ALIKES = str.maketrans(
     dict.fromkeys("‐‑‒–−", "-")
     | {"⋅": "·", "º": "°", "˚": "°", "’": "'", "‘": "'", "“": '"', "”": '"', "\r": "", "\u200b": "", "\ufeff": ""}
@@ -82,10 +99,16 @@ def _speech(reply: str) -> tuple[list[slice], bool]:
     return kept, thinking
 
 
-def split_thinking(reply: str) -> tuple[str, bool]:
+def without_thinking(reply: str) -> tuple[Traced, bool]:
     """The reply without its thinking, and whether it stopped in the middle of thinking."""
     speech, stopped_while_thinking = _speech(reply)
-    return "\n".join(reply[stretch] for stretch in speech), stopped_while_thinking
+    return Traced(reply).keep(speech), stopped_while_thinking
+
+
+def split_thinking(reply: str) -> tuple[str, bool]:
+    """As `without_thinking`, for callers that need no offsets."""
+    speech, stopped_while_thinking = without_thinking(reply)
+    return speech.text, stopped_while_thinking
 
 
 def thinking_of(reply: str) -> str:
@@ -106,31 +129,62 @@ def is_cut_off(reply: str, hit_length_limit: bool = False) -> bool:
     return hit_length_limit or stopped_while_thinking
 
 
+def _plain_character(match: re.Match[str]) -> str:
+    return unicodedata.normalize("NFKC", match[0].translate(_LOOK_ALIKES))
+
+
+def _plain(text: Traced) -> Traced:
+    text = text.sub(_POWER, r"^\1")
+    text = text.sub(_FRACTION, r" \1/\2")
+    for _ in range(2):
+        text = text.sub(_WRAPPED, r"\1")
+    text = text.sub(_DECORATION, "")
+    text = text.sub(_SPACE, " ")
+    text = text.sub(_SYMBOL, lambda match: _SYMBOLS[match[0]])
+    text = text.sub(_SUPERSCRIPT, lambda match: "^" + unicodedata.normalize("NFKC", match[0]))
+    text = text.sub(_UNUSUAL, _plain_character)
+    return text.sub(_EMPHASIS, r"\2")
+
+
 def plain(text: str) -> str:
     """Text without Markdown, LaTeX and look-alike characters."""
-    text = _POWER.sub(r"^\1", text)
-    text = _FRACTION.sub(r" \1/\2", text)
-    for _ in range(2):
-        text = _WRAPPED.sub(r"\1", text)
-    text = _DECORATION.sub("", text)
-    text = _SPACE.sub(" ", text)
-    for symbol, character in _SYMBOLS.items():
-        text = text.replace(symbol, character)
-    text = _SUPERSCRIPT.sub(lambda match: "^" + unicodedata.normalize("NFKC", match[0]), text)
-    text = text.translate(_LOOK_ALIKES)
-    # The text is normalised in short pieces, because a long run of combining marks would take quadratic time.
-    text = "".join(unicodedata.normalize("NFKC", text[at : at + 512]) for at in range(0, len(text), 512))
-    return _EMPHASIS.sub(r"\2", text)
+    return _plain(Traced(text)).text
+
+
+def _first_turn(speech: Traced) -> tuple[Traced, bool]:
+    """The first turn in which the model says something, and whether it went on after that.
+
+    A reply may open by echoing the user's turn, which is then passed over.
+    """
+    start = 0
+    is_echo = False
+    for mark in _TURN_BREAK.finditer(speech.text):
+        said = _CHAT_TOKEN.sub("", speech.text[start : mark.start()])
+        if not is_echo and any(map(str.isalnum, said)):
+            return speech.part(start, mark.start()), bool(speech.text[mark.end() :].strip())
+        start = mark.end()
+        is_echo = mark.lastgroup is not None
+    return speech.part(start), False
+
+
+def own_turn(reply: str) -> tuple[Traced, bool]:
+    """What the model said in its own turn and outside its thinking, and whether it went on to invent another turn.
+
+    The text is plain, and each kind of answer box is written `Answer: ...`.
+    """
+    speech, _ = without_thinking(reply)
+    text, ran_on = _first_turn(speech)
+    text = text.sub(_ANSWER_BOX, "\nAnswer: ")
+    text = text.sub(_ANSWER_BOX_END, "\n")
+    text = text.sub(_CHAT_TOKEN, " ")
+    text = text.sub(_BOXED, r" Answer: \1 ")
+    return _plain(text).part(0), ran_on
 
 
 def spoken(reply: str) -> str:
-    """What the model said outside its thinking, in plain text, with each kind of answer box written `Answer: ...`."""
-    text, _ = split_thinking(reply)
-    text = _ANSWER_BOX.sub("\nAnswer: ", text)
-    text = _ANSWER_BOX_END.sub("\n", text)
-    text = _CHAT_TOKEN.sub(" ", text)
-    text = _BOXED.sub(r" Answer: \1 ", text)
-    return plain(text).strip()
+    """The text of `own_turn`."""
+    turn, _ = own_turn(reply)
+    return turn.text
 
 
 def marked_answers(text: str) -> list[str]:
