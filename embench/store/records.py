@@ -33,6 +33,8 @@ class StoredReply(BaseModel):
     request: str | None = None
     item: str | None = None
     media: dict[str, str] = {}
+    # For a reply from a result file whose options stood in another order: the item's letter for each letter shown.
+    option_order: dict[str, str] = {}
 
     @property
     def key(self) -> str:
