@@ -103,6 +103,8 @@ class ReplyCheck:
         changed = differences(made_under.settings.asking(), self.new.settings.asking())
         if changed.keys() - format1.SETTINGS_IN_PROMPT:
             return False
+        if 0 < len(request.media) < len(reply.media.keys() - {"mask"}):  # It was shown a file that is now left out.
+            return False
         shown_files = self._file_changes(reply.media, replace(item, mask=None))
         if any(change.digest not in self._accepted for change in shown_files):
             return False
