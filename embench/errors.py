@@ -24,6 +24,18 @@ class ItemError(InputError):
     """A fault that fails only the items it touches, such as a corrupt clip. The run goes on."""
 
 
+class RowError(InputError):
+    """A fault in one row of a file. A release sets the row aside; elsewhere it stops the command."""
+
+    def __init__(self, where: str, cause: str) -> None:
+        super().__init__(where, cause)
+        self.where = where
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.cause}"
+
+
 def unknown(what: str, given: str, known: Iterable[str]) -> InputError:
     """The error for a mistyped name: the nearest match if there is one, else the choices."""
     names = list(known)

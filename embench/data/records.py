@@ -11,7 +11,7 @@ from typing import Any
 from embench.data.csv_table import csv_rows
 from embench.data.json_stream import json_values
 from embench.data.text import first_character, fold, read_text
-from embench.errors import InputError, listing
+from embench.errors import RowError, listing
 
 __all__ = ["Record", "as_text", "csv_records", "fold", "json_records", "json_values", "read_records", "read_text"]
 
@@ -44,8 +44,8 @@ class Record(dict[str, Any]):
         if len(self) < len(value):
             raise self.error(f"two keys differ only in case or spacing: {listing(value, 12)}")
 
-    def error(self, cause: str) -> InputError:
-        return InputError(f"{self.where}: {cause}")
+    def error(self, cause: str) -> RowError:
+        return RowError(self.where, cause)
 
     def key(self, *names: str) -> str:
         """The first of `names` that the record has."""
