@@ -1,10 +1,12 @@
-"""BEAR's totals."""
+"""BEAR's totals, and what its tasks show."""
 
 import pytest
 from adapters import Looker
-from helpers import adapter, lines, summary
+from helpers import adapter, edit_json, lines, summary, texts
 
 import embench
+from embench.benchmarks.base import Benchmark
+from embench.benchmarks.bear import Bear
 
 
 def test_bears_totals_and_the_run_folder(cli, releases, tmp_path):
@@ -58,3 +60,36 @@ def test_a_failed_step_takes_its_episode_out_of_the_scores(own_releases, tmp_pat
     assert not found["complete"] and found["counts"] == {"total": 4, "failed": 1, "unparsed": 1, "truncated": 0}
     assert found["scores"]["official"]["long_horizon"] == {"score": 1, "episode_accuracy": 1, "accuracy": 1}
     assert "INCOMPLETE" in (tmp_path / "bear/summary.md").read_text()
+
+
+class Counter:
+    def generate(self, text, images):
+        return f"{len(images)} pictures, {'an' if 'observation' in text else 'no'} observation"
+
+
+def give_images(release, tasks):
+    picture = next((release / "pointing").rglob("*.png")).relative_to(release)
+    for task in tasks:
+        (path,) = release.rglob(f"{task}_official.json")
+        edit_json(path, lambda rows: [row | {"image": f"../{picture}"} for row in rows])
+
+
+def test_the_video_only_tasks_show_no_image(own_releases, tmp_path):
+    video_only = ["object_localization", "next_action_prediction", "task_progress_reasoning"]
+    give_images(own_releases / "bear", video_only)
+    embench.run("bear", Counter(), tmp_path, data=own_releases, task=[*video_only, "path_planning"], frames=2)
+    seen = {id.partition("/")[0]: text for id, text in texts(tmp_path / "bear").items()}
+    assert seen == dict.fromkeys(video_only, "2 pictures, no observation") | {
+        "path_planning": "3 pictures, an observation"
+    }
+
+
+def test_a_reply_that_saw_such_an_image_is_scored_but_not_reused(own_releases, tmp_path, monkeypatch):
+    give_images(own_releases / "bear", ["object_localization"])
+    flags = {"data": own_releases, "task": "object_localization", "frames": 2}
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(Bear, "media", Benchmark.media)
+        embench.run("bear", Counter(), tmp_path, **flags)
+    assert embench.score(tmp_path)["bear"]["complete"]
+    with pytest.raises(embench.InputError, match="--ask-again"):
+        embench.run("bear", Counter(), tmp_path, **flags)

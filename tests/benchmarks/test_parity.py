@@ -69,3 +69,15 @@ def test_every_vpb_figure_with_no_video_present(cli, tmp_path, form):
     found = summary(tmp_path / "vpb")["scores"]["official"]
     for scope, expected in json.loads((PARITY / "vpb/expected.json").read_text()).items():
         assert {name: found[scope][name] for name in expected} == pytest.approx(expected, abs=1e-9), scope
+
+
+VPB_OPTIONS = json.loads((PARITY / "vpb/expected_options.json").read_text())
+
+
+@pytest.mark.parametrize("case", VPB_OPTIONS, ids=lambda case: " ".join(case["flags"]))
+def test_vpb_under_its_evaluators_other_options(case, cli, tmp_path):
+    files = ["--data", PARITY / "vpb", "--predictions", PARITY / "vpb/predictions.jsonl", "--out", tmp_path]
+    status, said = cli("score", "vpb", *files, *case["flags"])
+    assert status == 0 and "left out" not in said
+    assert ("predictions interpolated" in said) == ("--no-interpolate" not in case["flags"])
+    assert summary(tmp_path / "vpb")["scores"]["official"]["overall"] == pytest.approx(case["overall"], abs=1e-9)

@@ -157,7 +157,9 @@ def test_vpbs_evaluator_options(cli, tmp_path):
         sum(abs(20 * at - value) for at, value in enumerate(dense)) / 9
     )
     assert overall("--eval-points", "anchors")["mae"] == 30
-    assert overall("--eval-points", "dense", "--no-interpolate")["mae"] is None
+    assert overall("--eval-points", "dense", "--no-interpolate")["mae"] == pytest.approx((20 + 60 + 80) / 5)
+    at_anchors = overall("--eval-points", "anchors", "--no-interpolate")  # Frame 5 is not an input frame.
+    assert (at_anchors["mae"], at_anchors["tsa"], at_anchors["ap_positive"]) == (0, None, 1)
     assert overall("--clip-range", "-100,100")["mae"] == pytest.approx(20 / 3)
     assert overall("--success-threshold", 80)["tsa"] == 1
 
