@@ -7,6 +7,7 @@ import unicodedata
 from typing import Any, NamedTuple
 
 from embench.data.records import Record, as_text
+from embench.errors import InputError
 from embench.metrics.interval_match.careful_rule import parse_label
 from embench.metrics.interval_match.official_rule import clock_seconds
 
@@ -34,9 +35,9 @@ def table_number(record: Record, value: Any) -> float:
     """A number with either decimal mark, or a time of day in seconds."""
     text = unicodedata.normalize("NFKC", as_text(value)).replace("−", "-")
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
-        raise record.error(
-            f"{text!r} could be {text.replace(',', '')} or {text.replace(',', '.')}; write it as one of those"
-        )
+        # The other rows would be as doubtful, so this stops the whole table.
+        meanings = f"{text.replace(',', '')} or {text.replace(',', '.')}"
+        raise InputError(f"{record.where}: {text!r} could be {meanings}; write it as one of those")
     if re.fullmatch(r"[-+]?(?!0)\d{1,3}(,\d{3})+(\.\d+)?", text):
         text = text.replace(",", "")
     try:
