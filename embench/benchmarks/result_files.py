@@ -35,9 +35,16 @@ class ResultFiles:
     def prediction_files(self, answered: Answered, model: str, settings: Settings) -> dict[str, str]:
         """The publisher's result files, as relative paths and their text."""
         return {
-            f"{model}_{prompt}.jsonl": json_lines([{"id": item.id, "text": reply.text} for item, reply in pairs])
+            f"{model}_{prompt}.jsonl": json_lines([_plain_record(item, reply) for item, reply in pairs])
             for prompt, pairs in answered.items()
         }
+
+
+def _plain_record(item: Item, reply: Reply) -> dict[str, Any]:
+    record: dict[str, Any] = {"id": item.id, "text": reply.text}
+    if item.options:  # A letter means nothing without the order in which they were shown.
+        record["options"] = dict(item.options)
+    return record
 
 
 def json_lines(records: Sequence[Mapping[str, Any]]) -> str:

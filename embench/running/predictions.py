@@ -15,11 +15,12 @@ from embench.running.record import describe_run
 from embench.running.results import write_results
 from embench.running.scoring_options import JudgeModel, scoring_for
 from embench.running.selection import Selection, name_benchmarks, select
-from embench.scoring.joining import join
+from embench.scoring.joining import Joined, join
+from embench.scoring.scores import as_answered
 from embench.store.digests import file_digests, item_digest
 from embench.store.folder import RunFolder
 from embench.store.journal import Journal
-from embench.store.records import StoredReply
+from embench.store.records import StoredFailure, StoredReply
 from embench.strategies import with_shuffling
 from embench.support.files import replacing, write_atomically
 from embench.types import ANSWER, Item, Reply
@@ -30,18 +31,31 @@ def _require_one_reply(selection: Selection) -> None:
         raise InputError(f"{selection.benchmark.name} needs several replies an item, which a result file cannot hold")
 
 
-def _store_copies(folder: RunFolder, items: Sequence[Item], replies: dict[str, Reply]) -> None:
-    """Stores replies from the user's files. They are only copies, so they take the place of any earlier ones."""
-    with replacing(folder.replies.folder) as draft, RunFolder(folder.path) as writer:
-        writer.replies = Journal(draft, StoredReply)
+def _store_copies(folder: RunFolder, items: Sequence[Item], joined: Joined) -> None:
+    """Stores what the user's files hold. These are only copies, so they take the place of any earlier ones."""
+    with (
+        replacing(folder.replies.folder) as replies_draft,
+        replacing(folder.failures.folder) as failures_draft,
+        RunFolder(folder.path) as writer,
+    ):
+        writer.replies = Journal(replies_draft, StoredReply)
+        writer.failures = Journal(failures_draft, StoredFailure)
+        for id, error in joined.errors.items():
+            writer.failures.append(StoredFailure(id=id, error=error))
         for item in items:
-            reply = replies.get(item.id)
+            reply = joined.replies.get(item.id)
             if reply is None:
                 continue
             if item.picture:
                 with suppress(ItemError):  # The report shows the picture if it is at hand.
                     reply.shown.append({"as": "picture", "preview": preview([load_picture(item.picture)[0]])})
-            writer.add_reply(reply, id=item.id, item=item_digest(item), media=file_digests(item, shows_media=False))
+            writer.add_reply(
+                reply,
+                id=item.id,
+                item=item_digest(item),
+                media=file_digests(item, shows_media=False),
+                option_order=joined.option_orders.get(item.id, {}),
+            )
 
 
 def import_predictions(name: str, paths: Sequence[Path], out: Path, options: Options) -> tuple[RunFolder, Selection]:
@@ -69,7 +83,7 @@ def import_predictions(name: str, paths: Sequence[Path], out: Path, options: Opt
         run.notes = joined.notes()
         folder.remove_results()
         folder.write_run(run)
-        _store_copies(folder, selection.items, joined.replies)
+        _store_copies(folder, selection.items, joined)
         write_results(folder, run, selection, JudgeModel(options), options.strict)
     return folder, selection
 
@@ -80,11 +94,12 @@ def _answered(folder: RunFolder, selection: Selection) -> list[tuple[Item, Reply
     run = folder.read_run()
     replies = folder.replies_in_use(run)
     strategy = with_shuffling(selection.benchmark.strategy, run.settings)
-    return [
-        (strategy.variants(item)[ANSWER], replies[item.id][ANSWER].as_reply())
-        for item in selection.items
-        if item.id in replies
-    ]
+    answered = []
+    for item in selection.items:
+        if item.id in replies:
+            reply = replies[item.id][ANSWER]
+            answered.append((as_answered(strategy.variants(item)[ANSWER], reply), reply.as_reply()))
+    return answered
 
 
 def export_predictions(scored: Sequence[tuple[RunFolder, Selection]], out: Path) -> None:

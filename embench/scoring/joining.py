@@ -1,36 +1,48 @@
 """Joins the replies in people's result files to items, by id. Nothing is dropped unannounced."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from embench.benchmarks import Benchmark
 from embench.data.records import Record, as_text, fold
 from embench.errors import MAX_CLIP_LENGTH, MAX_REPLY_CHARS, InputError, listing
+from embench.kinds import kind_or_plain
+from embench.scoring.shown_options import option_order, shown_options, stated_answer
 from embench.types import Item, Reply, Shown
 
 _LENGTH_STOPS = ("length", "max_tokens")
 
 
+class _Notice(Enum):
+    """What a warning says about some of the records."""
+
+    UNKNOWN = "unknown ids, which match no chosen item, are not scored"
+    REPEATED = "repeated ids count once, by their last reply"
+    EMPTY = "replies are empty, and count as the model's misses"
+    OTHER_OPTIONS = "records list options that are not their item's, and are not scored"
+    UNREAD_OPTIONS = "records have options that cannot be read, so their letters are taken to be the data's"
+    OTHER_ANSWER = "records give another right letter (`gt`) than the data, which is what counts"
+
+
 @dataclass
 class Joined:
     replies: dict[str, Reply] = field(default_factory=dict)
+    # By item, if its record lists the options in another order: the item's letter for each of the record's.
+    option_orders: dict[str, dict[str, str]] = field(default_factory=dict)
+    # By item, why its record cannot be scored.
+    errors: dict[str, str] = field(default_factory=dict)
     # The tasks that the files have records for, and whether each file is named for its task.
     tasks: set[str] = field(default_factory=set)
     is_by_task: bool = True
-    unknown: list[str] = field(default_factory=list)
-    repeated: list[str] = field(default_factory=list)
+    # The ids that each warning is about.
+    noticed: dict[_Notice, list[str]] = field(default_factory=lambda: {notice: [] for notice in _Notice})
 
     def notes(self) -> list[str]:
-        notes = []
-        if self.unknown:
-            ids = listing(self.unknown, 10)
-            notes.append(f"{len(self.unknown)} unknown ids, which match no chosen item, are not scored: {ids}")
-        if self.repeated:
-            ids = listing(self.repeated, 10)
-            notes.append(f"{len(self.repeated)} repeated ids count once, by their last reply: {ids}")
-        return notes
+        return [f"{len(ids)} {notice.value}: {listing(ids, 10)}" for notice, ids in self.noticed.items() if ids]
 
 
 class _Index:
@@ -47,8 +59,9 @@ class _Index:
                 self.in_any_case.setdefault(name, []).append(item)
 
     def find(self, record: Record, id: str, task: str | None) -> Item | None:
-        # A spreadsheet may have written the id 17 as 17.0.
-        matches = (self.exact.get(id), self.in_any_case.get(id.casefold()), self.exact.get(id.removesuffix(".0")))
+        # A spreadsheet may have written the id 17 as 17.0. BEAR's reader calls a file's second 17 "17#2".
+        bare_id = re.sub(r"(?:\.0|#\d+)$", "", id) if record.get("idx") is not None else id.removesuffix(".0")
+        matches = (self.exact.get(id), self.in_any_case.get(id.casefold()), self.exact.get(bare_id))
         for candidates in matches:
             # A whole id names its own task, whatever the file is called.
             found = [item for item in candidates or () if task in (None, item.task) or item.id == id]
@@ -97,6 +110,26 @@ def _reply(record: Record, item: Item, value: Any) -> Reply:
     return Reply(item.id, text, "length" if is_cut else "stop", shown=_shown(record, item))
 
 
+def _follow_options(record: Record, item: Item, joined: Joined) -> None:
+    """Notes the order of a record's own options. If they are not the item's, its reply is taken out again."""
+    try:
+        shown = shown_options(record)
+    except InputError:
+        joined.noticed[_Notice.UNREAD_OPTIONS].append(item.id)
+        return
+    right_letter = stated_answer(record)
+    order = option_order(shown, item, right_letter) if shown else {letter: letter for letter in item.options}
+    if order is None:
+        del joined.replies[item.id]
+        given, own = listing(shown.values()), listing(item.options.values())
+        joined.errors[item.id] = f"its record has the options {given:.120}, but the data has {own:.120}"
+        return
+    if any(letter != own for letter, own in order.items()):
+        joined.option_orders[item.id] = order
+    if right_letter and order.get(right_letter, right_letter) != item.reference:
+        joined.noticed[_Notice.OTHER_ANSWER].append(item.id)
+
+
 def _join_file(benchmark: Benchmark, index: _Index, path: Path, prompt: str, joined: Joined) -> None:
     file_task = benchmark.task_in_name(path.absolute())
     known_tasks = {fold(task) for task in benchmark.release.tasks}
@@ -109,7 +142,7 @@ def _join_file(benchmark: Benchmark, index: _Index, path: Path, prompt: str, joi
         record_task = fold(record.get("task"))
         item = index.find(record, id, record_task if record_task in known_tasks else file_task)
         if item is None:
-            joined.unknown.append(id)
+            joined.noticed[_Notice.UNKNOWN].append(id)
             continue
         joined.tasks.add(item.task)
         if not file_task:
@@ -123,9 +156,13 @@ def _join_file(benchmark: Benchmark, index: _Index, path: Path, prompt: str, joi
         is_null = not isinstance(value, str) and not as_text(value)
         if is_null:
             continue
-        if item.id in joined.replies:
-            joined.repeated.append(id)
+        if item.id in joined.replies or item.id in joined.errors:
+            joined.noticed[_Notice.REPEATED].append(id)
+            joined.errors.pop(item.id, None)
+            joined.option_orders.pop(item.id, None)
         joined.replies[item.id] = _reply(record, item, value)
+        if kind_or_plain(item.kind).chooses_option:
+            _follow_options(record, item, joined)
 
     if is_empty:
         raise InputError(f"{path} holds no predictions")
@@ -139,7 +176,13 @@ def join(benchmark: Benchmark, items: Sequence[Item], paths: Sequence[Path], pro
     joined = Joined()
     for path in paths:
         _join_file(benchmark, index, path, prompt, joined)
-    if not joined.replies:
-        examples = f"such as {listing(joined.unknown, 3)}; the data's are like {items[0].id}"
-        raise InputError(f"{listing(paths)}: no reply matches an item ({len(joined.unknown)} unknown ids, {examples})")
-    return joined
+    joined.noticed[_Notice.EMPTY] = [id for id, reply in joined.replies.items() if not reply.text.strip()]
+    joined.noticed[_Notice.OTHER_OPTIONS] = list(joined.errors)
+    if joined.replies:
+        return joined
+    if joined.errors:
+        id, error = next(iter(joined.errors.items()))
+        raise InputError(f"{listing(paths)}: no record's options are its item's. For {id}, {error}")
+    unknown = joined.noticed[_Notice.UNKNOWN]
+    examples = f"such as {listing(unknown, 3)}; the data's are like {items[0].id}"
+    raise InputError(f"{listing(paths)}: no reply matches an item ({len(unknown)} unknown ids, {examples})")

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from embench.benchmarks import Benchmark
+from embench.parsing.evidence import Rule
 from embench.scoring.judge import Judge
 from embench.store.folder import Replies
-from embench.store.records import RunRecord
+from embench.store.records import RunRecord, StoredReply
 from embench.strategies import with_shuffling
+from embench.strategies.shuffled import reordered
 from embench.types import Failure, Item, Reply, Score
 
 
@@ -18,6 +20,11 @@ class _Graded:
     item: Item
     result: Reply | Failure
     score: Score
+
+
+def as_answered(item: Item, reply: StoredReply | None) -> Item:
+    """The item with its options in the order that a reply from a result file refers to."""
+    return reordered(item, reply.option_order) if reply and reply.option_order else item
 
 
 def _apply_judge(benchmark: Benchmark, graded: Sequence[_Graded], judge: Judge) -> int:
@@ -32,6 +39,7 @@ def _apply_judge(benchmark: Benchmark, graded: Sequence[_Graded], judge: Judge) 
         if verdict is not None:
             each.score = benchmark.score(each.item, replace(reply, text=verdict), judge.scoring)
             each.score.facts["judged"] = True
+            each.score.facts["evidence"] = {"rule": Rule.JUDGE.value, "span": None}
     return verdicts.count(None)
 
 
@@ -61,7 +69,8 @@ def score_items(
         for step, variant in strategy.variants(item).items():
             stored = replies.get(item.id, {}).get(step)
             result = stored.as_reply() if stored else Failure(item.id, errors.get(item.id, not_asked))
-            graded.append(_Graded(variant, result, benchmark.score(variant, result, run.scoring)))
+            asked = as_answered(variant, stored)
+            graded.append(_Graded(asked, result, benchmark.score(asked, result, run.scoring)))
         by_item.append(graded)
     unjudged = _apply_judge(benchmark, [each for graded in by_item for each in graded], judge)
     return [strategy.combine([each.score for each in graded]) for graded in by_item], unjudged

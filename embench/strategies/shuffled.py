@@ -16,6 +16,15 @@ _STAYS_LAST = re.compile(
 _NAMES_LETTERS = re.compile(r"(?:(?i:both|either|neither|options?) )?[A-H],? (?:and|or|nor|&) [A-H]\W*")
 
 
+def reordered(item: Item, order: Mapping[str, str]) -> Item:
+    """The item with its options in another order. `order` gives the item's own letter for each new one."""
+    options = {new: item.options[old] for new, old in order.items()}
+    new_letters = {old: new for new, old in order.items()}
+    # A faulty label may name no option, and it must not come to name one.
+    faulty_label = "" if item.reference in options else item.reference
+    return item.with_options(options, reference=new_letters.get(item.reference, faulty_label))
+
+
 class Shuffled(Strategy):
     def __init__(self, inner: Strategy, seed: int) -> None:
         self.inner = inner
@@ -35,8 +44,7 @@ class Shuffled(Strategy):
             for place, letter in enumerate(letters, 1)
         }
         order = sorted(letters, key=lambda letter: keys[letter])
-        options = {new: item.options[old] for new, old in zip(letters, order, strict=True)}
-        return item.with_options(options, reference=letters[order.index(item.reference)])
+        return reordered(item, dict(zip(letters, order, strict=True)))
 
     def variants(self, item: Item) -> dict[str, Item]:
         return self.inner.variants(self._shuffled(item))

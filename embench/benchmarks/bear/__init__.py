@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from embench.benchmarks.result_files import Answered, publisher_id
 from embench.benchmarks.totals import Totaller
 from embench.config import Scoring, Settings
 from embench.data.records import Record, fold
+from embench.errors import InputError
 from embench.types import MEDIA_COLUMNS, Clip, Item, Picture, Score
 
 _PUBLISHED = """
@@ -89,11 +91,19 @@ class Bear(Benchmark):
     def prediction_files(self, answered: Answered, model: str, settings: Settings) -> dict[str, str]:
         files: dict[str, dict[str, dict[str, Any]]] = {}
         for prompt, pairs in answered.items():
-            for item, reply in pairs:
+            for item, reply in sorted(pairs, key=lambda pair: _repeat_number(pair[0])):
                 name = f"{item['category']}/final_{model}_evaluate_{file_stem(item.task)}.json"
                 record = files.setdefault(name, {}).setdefault(item.id, _input_record(item))
+                if record["options"] and record["options"] != item.options:
+                    raise InputError(f"the runs showed the options of {item.id} in different orders; write them apart")
                 record[f"{prompt}_reply"] = reply.text
         return {name: json.dumps(list(by_id.values()), indent=2) + "\n" for name, by_id in files.items()}
+
+
+def _repeat_number(item: Item) -> int:
+    """2 for the second item with its `idx`, and so on. Only their order in a file tells such items apart."""
+    repeat = re.search(r"#(\d+)$", item.id)
+    return int(repeat[1]) if repeat else 1
 
 
 def _input_record(item: Item) -> dict[str, Any]:

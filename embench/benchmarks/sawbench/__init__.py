@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from embench.benchmarks.base import Benchmark
 from embench.benchmarks.published import published_table
@@ -9,8 +10,7 @@ from embench.benchmarks.result_files import Answered, by_task, json_lines, only_
 from embench.benchmarks.sawbench.release import SawBenchRelease
 from embench.config import Scoring, Settings
 from embench.data.records import fold
-from embench.errors import InputError
-from embench.types import Score
+from embench.types import Item, Reply, Score
 
 _PUBLISHED = """
 scope        | metric   | Human | Gemini 3 Flash | GPT-5.2 | Qwen2.5-VL 7B | Blind (GPT-5.2) | Socratic (GPT-5.2)
@@ -45,11 +45,19 @@ class SawBench(Benchmark):
         return next((name for name in names if name in self.release.tasks), None)
 
     def prediction_files(self, answered: Answered, model: str, settings: Settings) -> dict[str, str]:
-        if settings.shuffle_options is not None:
-            raise InputError("SAW-Bench's files cannot hold shuffled options, so its tools would misread this run")
         sampling = f"{settings.frames}_frames" if settings.frames else f"{settings.fps or self.fps:g}"
         files = {}
         for task, pairs in by_task(only_run(answered)).items():
-            records = [{"id": publisher_id(item["question_id"]), "response": reply.text} for item, reply in pairs]
+            records = [_record(item, reply) for item, reply in pairs]
             files[f"results/{task}/{sampling}/{model}.jsonl"] = json_lines(records)
         return files
+
+
+def _record(item: Item, reply: Reply) -> dict[str, Any]:
+    """A line of a result file. `index2ans` and `gt` give the options and the right letter as they were shown."""
+    return {
+        "id": publisher_id(item["question_id"]),
+        "response": reply.text,
+        "index2ans": dict(item.options),
+        "gt": item.reference,
+    }
