@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from embench.config import Scoring, Settings
+from embench.data.odd_rows import OddRow
 from embench.types import ANSWER, Reply, digest_of
 
 # The format of run.json and the journals.
@@ -86,6 +87,8 @@ class Data(BaseModel):
     path: str | None = None
     relative: str | None = None
     tasks: dict[str, TaskData]
+    # The rows that are set aside, or scored in spite of a fault.
+    odd_rows: list[OddRow] = []
 
 
 class Chosen(BaseModel):
@@ -93,6 +96,8 @@ class Chosen(BaseModel):
     limit: int | None = None
     # Whether the tasks are simply all that a user's table has, so that they follow it when it changes.
     is_whole_table: bool = False
+    # The ids that --set-aside named.
+    set_aside: list[str] = []
 
 
 class Format1(BaseModel):
