@@ -24,7 +24,7 @@ log = logging.getLogger("embench")
 def _check_strictly(scores: list[Score]) -> None:
     for score in scores:
         if score.status == "failed":
-            raise InputError(f"--strict: {score.id} has no reply")
+            raise InputError(f"--strict: {score.id} failed: {score.error}")
         has_record = score.facts.get("records", {}).get("official") is not None
         if not has_record and all(value is None for value in score.official.values()):
             raise InputError(f"--strict: {score.id} has an unreadable reply")
