@@ -229,7 +229,7 @@ def review(job: Job, options: Options) -> RunRecord:
     Raises InputError if replies are stored that no longer hold, unless the flags say what to do with them.
     """
     new = job.record()
-    stored = list(job.folder.replies)
+    stored = job.folder.replies.read()
     if not stored:
         if job.folder.has_begun:
             job.folder.read_run()  # A folder in a newer format is refused, not overwritten.

@@ -24,7 +24,9 @@ from embench.store.records import (
 from embench.support.files import read_versioned, write_json
 from embench.types import Reply, Score, Shown
 
-_RESULTS = ("summary.json", "summary.md", "scores.jsonl", "report.html")
+RESULTS = ("summary.json", "summary.md", "scores.jsonl", "report.html")
+# A digest of the results and of all that they were made from.
+STAMP = ".stamp"
 # By item, and then by step.
 Replies = dict[str, dict[str, StoredReply]]
 
@@ -56,8 +58,12 @@ class RunFolder:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for journal in (self.replies, self.failures, self.previews, self.captions, self.verdicts):
+        for journal in self.journals:
             journal.close()
+
+    @property
+    def journals(self) -> list[Journal[Any]]:
+        return [self.replies, self.failures, self.previews, self.captions, self.verdicts]
 
     @property
     def has_begun(self) -> bool:
@@ -81,7 +87,7 @@ class RunFolder:
 
     def remove_results(self) -> None:
         """Results that are about to be out of date must not outlive a crash."""
-        for name in _RESULTS:
+        for name in (STAMP, *RESULTS):
             (self.path / name).unlink(missing_ok=True)
 
     def _store_previews(self, shown: Shown) -> Shown:
@@ -117,7 +123,7 @@ class RunFolder:
         """Each step's reply, leaving out those that a changed request has superseded."""
         superseded = set(run.superseded)
         replies: Replies = {}
-        for reply in self.replies:
+        for reply in self.replies.read():
             if not superseded or reply.key not in superseded:
                 replies.setdefault(reply.id, {}).setdefault(reply.step, reply)
         return replies
@@ -127,7 +133,7 @@ class RunFolder:
         superseded = set(run.superseded)
         if not superseded:
             return {}
-        return {reply.request: reply for reply in self.replies if reply.request and reply.key in superseded}
+        return {reply.request: reply for reply in self.replies.read() if reply.request and reply.key in superseded}
 
     def read_summary(self) -> dict[str, Any]:
         if not (self.path / "summary.json").exists():

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import secrets
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,9 +26,17 @@ class Journal(Generic[Entry]):
         self.entry_type = entry_type
         self._file: IO[bytes] | None = None
         self._synced = 0.0
+        # A back end's thread that pulls a request may store a reply that was set aside.
+        self._writing = threading.Lock()
+        # What `read` found in each file, with the size that the file had.
+        self._known: dict[Path, tuple[int, list[Entry]]] = {}
 
     def append(self, entry: Entry) -> None:
         line = memoryview((json.dumps(entry.model_dump()) + "\n").encode())
+        with self._writing:
+            self._write(line)
+
+    def _write(self, line: memoryview) -> None:
         try:
             if self._file is None:
                 self.folder.mkdir(parents=True, exist_ok=True)
@@ -49,16 +58,34 @@ class Journal(Generic[Entry]):
             with file:
                 os.fsync(file.fileno())
 
+    def files(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self.folder.glob("[!.]*.jsonl"))
+
+    def _entries(self, file: IO[bytes]) -> Iterator[Entry]:
+        for number, line in enumerate(file, 1):
+            try:
+                entry = self.entry_type.model_validate(json.loads(line))
+            except (ValueError, RecursionError):
+                # A torn last line is what a crash leaves, and needs no warning.
+                if line.strip() and line.endswith(b"\n"):
+                    log.warning("%s, line %d is damaged, and is passed over", file.name, number)
+                continue
+            yield entry
+
     def __iter__(self) -> Iterator[Entry]:
-        """The whole entries, oldest file first."""
-        for path in sorted(self.folder.glob("[!.]*.jsonl")):
+        """The whole entries, oldest file first. None is kept in memory."""
+        for path in self.files():
             with path.open("rb") as file:
-                for number, line in enumerate(file, 1):
-                    try:
-                        entry = self.entry_type.model_validate(json.loads(line))
-                    except (ValueError, RecursionError):
-                        # A torn last line is what a crash leaves, and needs no warning.
-                        if line.strip() and line.endswith(b"\n"):
-                            log.warning("%s, line %d is damaged, and is passed over", path, number)
-                        continue
-                    yield entry
+                yield from self._entries(file)
+
+    def read(self) -> list[Entry]:
+        """The whole entries, oldest file first. They are kept, so a file is parsed again only if it has grown."""
+        entries = []
+        for path in self.files():
+            with path.open("rb") as file:  # A network file system tells the true size only of an open file.
+                size = os.fstat(file.fileno()).st_size
+                if path not in self._known or self._known[path][0] != size:
+                    self._known[path] = size, list(self._entries(file))
+            entries += self._known[path][1]
+        return entries
