@@ -11,6 +11,7 @@ from typing import Any
 from embench.config import Asking, Options, Scoring, Settings, values_of
 from embench.data.records import read_text
 from embench.errors import InputError, ItemError
+from embench.kinds import KINDS
 from embench.media.video import choose_frames, timeline_of
 from embench.models import full_spec, get_model
 from embench.models.common import recordable, redact
@@ -23,7 +24,7 @@ from embench.store.folder import RunFolder
 from embench.store.records import RunRecord
 from embench.strategies import Strategy, with_shuffling
 from embench.strategies.socratic import CAPTION_TOKENS, Socratic
-from embench.types import Clip, Item, Picture, Request, Shown, Text
+from embench.types import SHOWN_SIZE, SHOWN_TIMES, Clip, Item, Picture, Request, Shown, Text
 
 log = logging.getLogger("embench")
 
@@ -88,6 +89,18 @@ class Job:
             return strategy
         return Socratic(strategy, self.media, self.models.viewer.token_budget(CAPTION_TOKENS), self.settings.max_pixels)
 
+    @property
+    def asks_at_once(self) -> bool:
+        """Whether all of an item's requests are known before any is answered."""
+        has_own_steps = type(self.selection.benchmark.strategy).next_steps is not Strategy.next_steps
+        return not has_own_steps and self.settings.baseline != "socratic"
+
+    @functools.cached_property
+    def is_all_built_in(self) -> bool:
+        """Whether the benchmark and its kinds of answer are embench's own, and not a plug-in's."""
+        is_own_class = type(self.selection.benchmark).__module__.startswith("embench.benchmarks.")
+        return is_own_class and all(item.kind in KINDS.built_in for item in self.selection.items)
+
     def media(self, item: Item) -> tuple[Picture | Clip, ...]:
         return self.selection.benchmark.all_media(item, self.settings) if self.shows_media else ()
 
@@ -98,9 +111,13 @@ class Job:
             return self.selection.benchmark.request(item, self.settings, self.template.showing(shown), caption)
 
         draft = self.selection.benchmark.request(item, self.settings, self.template, caption)
-        if draft.media and draft != showing(_ANYTHING_SHOWN):
-            return replace(draft, reword=showing)
-        return draft
+        if not draft.media:
+            return draft
+        if self.is_all_built_in and not self.settings.own_template:
+            is_draft = SHOWN_SIZE in draft.text or SHOWN_TIMES in draft.text
+        else:  # Other people's wording may use the size or the times without printing them as they are.
+            is_draft = draft != showing(_ANYTHING_SHOWN)
+        return replace(draft, reword=showing) if is_draft else draft
 
     def fetch(self, items: Sequence[Item]) -> None:
         """Downloads the files that these items' replies and scores depend on."""
