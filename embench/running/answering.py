@@ -2,7 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,11 +18,11 @@ from embench.store.captions import Captions
 from embench.store.digests import file_digests, item_digest, request_digest
 from embench.store.records import StoredFailure, StoredReply
 from embench.strategies.base import Step, replay
-from embench.types import ANSWER, Failure, Item, Reply, Request
+from embench.types import ANSWER, Failure, Item, Model, Reply, Request
 
 log = logging.getLogger("embench")
 # Each item with one of its steps.
-Pending = Sequence[tuple[Item, Step]]
+Pending = Iterable[tuple[Item, Step]]
 
 
 def _warn(message: str) -> None:
@@ -30,31 +31,52 @@ def _warn(message: str) -> None:
         log.warning(message)
 
 
-class Answering:
-    """Works in rounds. Each round asks for every item's next steps at once, so that a back end can batch them."""
+def progress_bar(label: str, total: int, is_shown: bool = True) -> tqdm:
+    interval = 0.1 if sys.stderr.isatty() else 10
+    return tqdm(
+        desc=label, total=total, unit="item", smoothing=0, miniters=1, mininterval=interval, disable=not is_shown
+    )
 
-    def __init__(self, job: Job, label: str) -> None:
+
+class Answering:
+    """Works in rounds. Each round asks for every item's next steps at once, so that a back end can batch them.
+
+    Use it within `with job.folder`.
+
+    Args:
+        job: The job.
+        label: What messages call it.
+        expected: How many items are to be answered in all.
+        on_finished: Called when an item has its last reply, or has failed. It takes the place of the progress bars.
+    """
+
+    def __init__(self, job: Job, label: str, expected: int, on_finished: Callable[[], None] | None = None) -> None:
         self.job = job
         self.label = label
+        self.on_finished = on_finished
         run = job.folder.read_run()
         self.replies = job.folder.replies_in_use(run)
         self.set_aside = job.folder.replies_set_aside(run)
         self.captions = Captions(job.folder, job.settings)
+        self.wasted = WastedReplies(job.settings.max_new_tokens, expected)
         self.failed: set[str] = set()
         self.warned_of: set[str] = set()
+        # The time that back ends have taken to get ready, before they could be asked for a result.
+        self.loading_seconds = 0.0
 
     def answer(self, items: Sequence[Item]) -> None:
-        self.job.fetch(items)  # Another machine has a Hub cache of its own.
-        with self.job.folder:
-            while True:
-                pending = [(item, step) for item in items for step in self._next_steps(item)]
-                if not pending:
-                    return
-                captions = [(item, step) for item, step in pending if step.is_caption]
-                if captions:
-                    self._write_captions(captions)
-                else:
-                    self._ask_model(pending)
+        while pending := list(self._pending(items)):
+            if captions := [(item, step) for item, step in pending if step.is_caption]:
+                self._write_captions(captions)
+            else:
+                self._ask_model(pending)
+
+    def stream(self, items: Iterable[Item]) -> None:
+        """Asks for the items' next steps, taking an item only when the back end pulls its request."""
+        self._ask_model(self._pending(items))
+
+    def _pending(self, items: Iterable[Item]) -> Iterator[tuple[Item, Step]]:
+        return ((item, step) for item in items for step in self._next_steps(item))
 
     def _next_steps(self, item: Item) -> list[Step]:
         def find(step: Step) -> Reply | None:
@@ -86,41 +108,54 @@ class Answering:
         request = request_digest(step.request, item, files)
         return {"id": item.id, "step": step.name, "request": request, "item": item_digest(item), "media": files}
 
-    def _progress_bar(self, label: str, total: int) -> tqdm:
-        interval = 0.1 if sys.stderr.isatty() else 10
-        return tqdm(desc=label, total=total, unit="item", smoothing=0, miniters=1, mininterval=interval)
-
     def _fail(self, item: Item, error: str) -> None:
         self.job.folder.failures.append(StoredFailure(id=item.id, error=error))
         if not self.failed:
             _warn(f"{item.id} failed, and the run goes on: {error}")
+        if self.on_finished and item.id not in self.failed:
+            self.on_finished()
         self.failed.add(item.id)
 
+    def _generate(self, model: Model, requests: Any) -> Iterator[Reply | Failure]:
+        start = time.monotonic()
+        results = model.generate(requests)
+        self.loading_seconds += time.monotonic() - start
+        return results
+
     def _ask_model(self, pending: Pending) -> None:
-        waiting = {
-            item.id if step.name == ANSWER else f"{item.id} ({step.name})": (item, step) for item, step in pending
-        }
-        results = self.job.models.model.generate([replace(step.request, id=id) for id, (_, step) in waiting.items()])
-        wasted = WastedReplies(self.job.settings.max_new_tokens, expected=len(waiting))
-        with self._progress_bar(self.label, len(waiting)) as bar:
+        """The back end gets a list if `pending` is one, and otherwise a stream."""
+        waiting: dict[str, tuple[Item, Step]] = {}
+
+        def request_for(item: Item, step: Step) -> Request:
+            id = item.id if step.name == ANSWER else f"{item.id} ({step.name})"
+            waiting[id] = item, step
+            return step.request if step.request.id == id else replace(step.request, id=id)
+
+        requests = (request_for(item, step) for item, step in pending)
+        results = self._generate(self.job.models.model, list(requests) if isinstance(pending, list) else requests)
+        with progress_bar(self.label, len(waiting), is_shown=not self.on_finished) as bar:
             for result in results:
-                item, step = waiting.pop(result.id)
-                if isinstance(result, Failure):
-                    self._fail(item, result.error)
-                elif len(result.text) > MAX_REPLY_CHARS:
-                    self._fail(item, f"the reply is over the limit of {MAX_REPLY_CHARS:,} characters")
-                else:
-                    wasted.add(self._store(item, step, result))
-                    self._warn_of(wasted)
+                self._record(*waiting.pop(result.id), result)
                 if self.failed:
                     bar.set_postfix(failed=len(self.failed), refresh=False)
                 bar.update()
         for item, _ in waiting.values():
             self._fail(item, "the back end gave no result for it")
 
-    def _warn_of(self, wasted: WastedReplies) -> None:
+    def _record(self, item: Item, step: Step, result: Reply | Failure) -> None:
+        if isinstance(result, Failure):
+            self._fail(item, result.error)
+        elif len(result.text) > MAX_REPLY_CHARS:
+            self._fail(item, f"the reply is over the limit of {MAX_REPLY_CHARS:,} characters")
+        else:
+            self.wasted.add(self._store(item, step, result))
+            self._warn_of_waste()
+            if self.on_finished and is_finished(self.job, item, self.replies):
+                self.on_finished()
+
+    def _warn_of_waste(self) -> None:
         """Says so at once, so that the user can stop a run that would be of no use."""
-        for waste, warning in wasted.warnings().items():
+        for waste, warning in self.wasted.warnings().items():
             if waste not in self.warned_of:
                 self.warned_of.add(waste)
                 _warn(f"{self.label}: so far {warning}")
@@ -145,8 +180,8 @@ class Answering:
             return
 
         errors = dict.fromkeys(requests, "the captioner wrote nothing")
-        results = self.job.models.viewer.generate(list(requests.values()))
-        with self._progress_bar(f"{self.label}, captions", len(requests)) as bar:
+        results = self._generate(self.job.models.viewer, list(requests.values()))
+        with progress_bar(f"{self.label}, captions", len(requests), is_shown=not self.on_finished) as bar:
             for result in results:
                 if isinstance(result, Failure):
                     errors[result.id] = result.error

@@ -1,12 +1,13 @@
 """The processes that share a run folder. They talk through files in it, so there is no collective to time out.
 
 Each rank writes its state to a file of its own. It also holds a lock for as long as it lives, which keeps a second run
-out and shows when a rank has died. Rank 0 checks the folder, assigns the work and scores it.
+out and shows when a rank has died. Rank 0 checks the folder, lists the work and scores it.
 """
 
 import json
 import logging
 import secrets
+import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -28,19 +29,8 @@ _ALONE_AFTER = 10
 _ADVICE = "Give every rank the same benchmarks and --out. If only this process runs embench, add --no-shard"
 
 
-def balance(costs: Sequence[float], ranks: int) -> list[list[int]]:
-    """Each rank's groups, in their first order. The costliest group left goes to the rank that has least to do."""
-    shares: list[list[int]] = [[] for _ in range(ranks)]
-    loads = [0.0] * ranks
-    for group in sorted(range(len(costs)), key=lambda group: -costs[group]):
-        lightest = loads.index(min(loads))
-        shares[lightest].append(group)
-        loads[lightest] += costs[group]
-    return [sorted(share) for share in shares]
-
-
 def _pause(waited: float) -> None:
-    time.sleep(0.02 if waited < 5 else 0.5)
+    time.sleep(min(0.5, max(0.02, waited / 100)))
 
 
 class Ranks:
@@ -184,24 +174,45 @@ class Ranks:
                 )
         return all(self._read(rank).get("data_place") == data_place for rank in self._peers)
 
-    def assign(self, shares: list[list[str]]) -> list[str]:
-        """On rank 0: gives each rank the ids that it is to answer, and returns its own."""
-        self._write(shares=shares)
-        return shares[0]
+    @property
+    def claims_folder(self) -> Path:
+        """Its name is new for each run, so that no machine can have cached what an earlier one held."""
+        return self.folder / f"claims-{self._state['nonce' if self.is_main else 'main']}"
 
-    def receive_share(self) -> list[str]:
-        shares = self._receive(0, "shares", "assign the work")
-        return shares[self.place.rank] if shares else []
+    def _remove_claims(self) -> None:
+        for folder in self.folder.glob("claims-*"):
+            shutil.rmtree(folder, ignore_errors=True)
 
-    def wait_for_replies(self) -> None:
-        """On rank 0: waits until every other rank has answered its share, or died."""
+    def announce_work(self, groups: list[list[str]]) -> None:
+        """On rank 0: tells the other ranks the ids that are to be answered, in the groups in which they are claimed."""
+        self._remove_claims()
+        if self._peers:
+            self.claims_folder.mkdir()
+        self._write(work=groups)
+
+    def receive_work(self) -> list[list[str]]:
+        return self._receive(0, "work", "list the work") or []
+
+    def announce_done(self, groups: list[int]) -> None:
+        """Says that this rank takes no more work, and which groups it has been through."""
+        self._write(done=groups)
+
+    def can_score_now(self) -> bool:
+        return self.is_main and all("done" in self._read(rank) for rank in self._peers)
+
+    def wait_for_replies(self) -> set[int]:
+        """On rank 0: waits until every other rank is done or dead. Returns the groups that have been gone through."""
+        groups = set(self._state["done"])
         for rank in self._peers:
-            if not self._wait_for(rank, lambda state: bool(state.get("done")), "finish"):
-                log.warning("Rank %d died; its unanswered items count as failed until the run is repeated", rank)
+            if self._wait_for(rank, lambda state: "done" in state, "finish"):
+                groups.update(self._read(rank)["done"])
+            else:
+                log.warning("Rank %d died; rank 0 takes over its unanswered items", rank)
+        return groups
 
     def announce_results(self) -> None:
-        self._write(scored=True, shares=[])
+        self._remove_claims()
+        self._write(scored=True, work=[])
 
     def wait_for_results(self) -> None:
-        self._write(done=True)
         self._receive(0, "scored", "score the run")

@@ -1,26 +1,29 @@
-"""`embench run`: plan, check what the folder holds, share out the rest among the ranks, answer it, and score."""
+"""`embench run`: plan, check what the folder holds, answer the rest, alone or with other ranks, and score."""
 
 import logging
+from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from embench.config import Options, PathLike
 from embench.running.answering import Answering
 from embench.running.dry_run import dry_run
-from embench.running.plan import Job, Models, count_pictures, media_groups, plan
-from embench.running.ranks import Ranks, balance
+from embench.running.freshness import Stamp
+from embench.running.plan import Job, Models, media_groups, plan
+from embench.running.ranks import Ranks
 from embench.running.results import write_results
 from embench.running.resume import review, unfinished
 from embench.running.scoring_options import JudgeModel
 from embench.running.selection import Named, name_benchmarks, select
+from embench.running.sharing import Sharing, in_claiming_order
 from embench.store.digests import item_digest
 from embench.store.folder import RunFolder
 from embench.store.records import RunRecord
 from embench.support.launch import Place, accelerate_place, launcher_place
-from embench.types import digest_of
+from embench.types import Item, digest_of
 
 log = logging.getLogger("embench")
 
@@ -65,50 +68,111 @@ def _shared_settings(job: Job, place: Place) -> dict[str, Any]:
     )
 
 
-def _shares(job: Job, run: RunRecord, size: int) -> list[list[str]]:
-    """The ids that each rank is to answer. The questions on one clip stay together."""
+@dataclass
+class _Work:
+    """A job as one rank sees it.
+
+    Args:
+        job: The job.
+        ranks: This rank's view of the job's folder.
+        has_one_copy: Whether all the ranks read their data from the same place.
+        groups: The items that lack replies. The questions on one clip stay together.
+        is_scored: Whether the folder's results are already up to date. Only rank 0 knows.
+    """
+
+    job: Job
+    ranks: Ranks
+    has_one_copy: bool
+    groups: list[list[Item]] = field(default_factory=list)
+    is_scored: bool = False
+
+
+def _check_agreement(job: Job, ranks: Ranks) -> bool:
+    """Raises InputError if the ranks' settings differ. Returns whether they all read the same copy of the data."""
+    if ranks.place.size == 1:
+        return True
+    return ranks.check_agreement(_shared_settings(job, ranks.place), job.selection.source.origin())
+
+
+def _open_folder(work: _Work, run: RunRecord) -> None:
+    """On rank 0: finds what is left to do, makes the folder ready for it, and tells the other ranks."""
+    job, ranks = work.job, work.ranks
     items = unfinished(job, run)
     total = len(job.selection.items)
     if len(items) < total:
         log.info("%s: %d of %d items already have replies", job.name, total - len(items), total)
-    groups = media_groups(items)
-    costs = [len(group) for group in groups]
-    if size > 1:  # Counting frames can mean opening every clip, which one rank has no need of.
-        costs = [len(group) + sum(map(count_pictures, job.media(group[0]))) for group in groups]
-    return [[item.id for at in share for item in groups[at]] for share in balance(costs, size)]
-
-
-def _begin(jobs: Sequence[Job], joined: Sequence[Ranks], options: Options) -> list[list[str]]:
-    """This rank's ids in each job. Every folder is checked before any is changed, so that a refusal costs nothing."""
-    if not joined[0].is_main:
-        return [ranks.receive_share() for ranks in joined]
-    records = []
-    for job in jobs:
-        job.fetch(job.selection.items)
-        records.append(review(job, options))
-    shares = []
-    for job, ranks, record in zip(jobs, joined, records, strict=True):
+    if items or not Stamp(job).holds(run):
         job.folder.remove_results()
-        job.folder.write_run(record)
-        shares.append(ranks.assign(_shares(job, record, ranks.place.size)))
-    return shares
+        job.folder.write_run(run)
+    else:
+        work.is_scored = True
+    work.groups = media_groups(items)
+    if ranks.place.size > 1:
+        work.groups = in_claiming_order(work.groups, ranks.place.size)
+    ranks.announce_work([[item.id for item in group] for group in work.groups])
 
 
-def _finish(job: Job, ranks: Ranks, ids: Sequence[str], judge: JudgeModel, has_one_copy: bool) -> dict[str, Any]:
-    """Answers this rank's items, and returns the summary once every rank has."""
-    if ids:
-        items = {item.id: item for item in job.selection.items}
-        label = f"{job.name} (rank {ranks.place.rank})" if ranks.place.size > 1 else job.name
-        Answering(job, label).answer([items[id] for id in ids])
+def _begin(works: Sequence[_Work], options: Options) -> None:
+    """Finds each job's groups. Every folder is checked before any is changed, so that a refusal costs nothing."""
+    if not works[0].ranks.is_main:
+        for work in works:
+            items = {item.id: item for item in work.job.selection.items}
+            work.groups = [[items[id] for id in group] for group in work.ranks.receive_work()]
+        return
+    records = []
+    for work in works:
+        work.job.fetch(work.job.selection.items)
+        records.append(review(work.job, options))
+    for work, record in zip(works, records, strict=True):
+        _open_folder(work, record)
+
+
+def _answer_alone(job: Job, groups: Sequence[list[Item]]) -> None:
+    if items := [item for group in groups for item in group]:
+        with job.folder:
+            Answering(job, job.name, len(items)).answer(items)
+
+
+def _answer(work: _Work, is_first: bool) -> None:
+    """Answers as much as falls to this rank."""
+    if work.groups and work.ranks.place.size > 1:
+        work.ranks.announce_done(Sharing(work.job, work.ranks, work.groups, reserves_first=is_first).answer())
+    else:
+        _answer_alone(work.job, work.groups)
+        work.ranks.announce_done(list(range(len(work.groups))))
+
+
+def _finish(work: _Work, judge: JudgeModel) -> dict[str, Any]:
+    """Returns the summary once every rank is done. Rank 0 answers what a dead rank has left, and scores the run."""
+    job, ranks = work.job, work.ranks
     if not ranks.is_main:
         ranks.wait_for_results()
         return job.folder.read_summary()
-    ranks.wait_for_replies()
-    if not has_one_copy:  # This refuses replies that another rank made from other pictures or clips than rank 0's.
+    done = ranks.wait_for_replies()
+    _answer_alone(job, [group for number, group in enumerate(work.groups) if number not in done])
+    if not work.has_one_copy:  # This refuses replies that another rank made from other pictures or clips than rank 0's.
         review(job, Options())
-    write_results(job.folder, job.folder.read_run(), job.selection, judge)
+    if not work.is_scored:
+        run = job.folder.read_run()
+        stamp = Stamp(job)
+        write_results(job.folder, run, job.selection, judge)
+        stamp.write(run)
     ranks.announce_results()
     return job.folder.read_summary()
+
+
+def _answer_and_score(works: Sequence[_Work], judge: JudgeModel) -> dict[str, dict[str, Any]]:
+    """No rank waits for another while a later benchmark has work. Each is scored at the first chance."""
+    summaries = {}
+    unscored: deque[_Work] = deque()
+    first = next((work for work in works if work.groups), None)
+    for work in works:
+        _answer(work, is_first=work is first)
+        unscored.append(work)
+        while unscored and (work is works[-1] or unscored[0].ranks.can_score_now()):
+            oldest = unscored.popleft()
+            summaries[oldest.job.name] = _finish(oldest, judge)
+    return summaries
 
 
 def run(benchmark: PathLike | Sequence[str], model: Any, out: PathLike, **flags: Any) -> dict[str, dict[str, Any]]:
@@ -148,13 +212,9 @@ def run(benchmark: PathLike | Sequence[str], model: Any, out: PathLike, **flags:
         joined = joined or _join(stack, folders, place, options.rank_timeout)
 
         identity = models.identity()
-        has_one_copy = {}
+        works = []
         for job, ranks in zip(jobs, joined, strict=True):
             job.settings = replace(job.settings, identity=identity)
-            shared = _shared_settings(job, ranks.place)
-            has_one_copy[job.name] = ranks.check_agreement(shared, job.selection.source.origin())
-        shares = _begin(jobs, joined, options)
-        return {
-            job.name: _finish(job, ranks, ids, judge, has_one_copy[job.name])
-            for job, ranks, ids in zip(jobs, joined, shares, strict=True)
-        }
+            works.append(_Work(job, ranks, has_one_copy=_check_agreement(job, ranks)))
+        _begin(works, options)
+        return _answer_and_score(works, judge)

@@ -24,7 +24,7 @@ def test_two_ranks_give_the_replies_of_one_and_never_part_a_clips_questions(rele
         assert texts(tmp_path / name) == texts(tmp_path / "one" / name) and summary(tmp_path / name) == expected[name]
         assert said.count(f"{name}: python:") == 1
     clips = [[reply["media"]["video"] for reply in lines(path)] for path in (tmp_path / "sawbench/replies").iterdir()]
-    assert list(map(len, clips)) == [6, 6] and not set(clips[0]) & set(clips[1])
+    assert len(clips) == 2 and not set(clips[0]) & set(clips[1])
 
 
 def test_fewer_items_than_ranks_and_no_checkout(releases, tmp_path):
@@ -63,9 +63,9 @@ def test_a_dead_rank_hangs_nobody(dead, releases, tmp_path):
         subprocess.Popen(command, env={**os.environ, "RANK": str(rank), "WORLD_SIZE": "2", "HASHER_DIES": str(dead)})
         for rank in (0, 1)
     ]
-    assert [rank.wait(120) for rank in started] == ([3, 9] if dead else [9, 2]) and len(
-        texts(tmp_path / "sawbench")
-    ) == 6
+    assert [rank.wait(120) for rank in started] == ([0, 9] if dead else [9, 2])
+    # Rank 0 takes over the clip that another died on. Its own is left for the next run.
+    assert len(texts(tmp_path / "sawbench")) == (12 if dead else 9)
     process(*command)
     assert len(texts(tmp_path / "sawbench")) == 12
 
@@ -124,7 +124,7 @@ def test_sruns_tasks_share_the_work(releases, tmp_path):
         return {"SLURM_PROCID": rank, "SLURM_LOCALID": rank, "SLURM_NTASKS": "2", "SLURM_STEP_NUM_TASKS": "2"}
 
     assert start_ranks(tmp_path, *[["--data", releases]] * 2, variables=srun)[0] == [0, 0]
-    assert [len(lines(path)) for path in (tmp_path / "sawbench/replies").iterdir()] == [6, 6]
+    assert len(list((tmp_path / "sawbench/replies").iterdir())) == 2 and len(texts(tmp_path / "sawbench")) == 12
 
 
 def test_a_slurm_batch_script_does_all_the_work_itself(releases, tmp_path, monkeypatch):

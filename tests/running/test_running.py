@@ -7,7 +7,6 @@ from adapters import Says
 from helpers import ALL, adapter, replies, texts
 
 import embench
-from embench.running.ranks import balance
 
 
 @pytest.mark.slow
@@ -55,8 +54,3 @@ def test_an_adapters_error_is_never_a_reply(cli, releases, tmp_path, monkeypatch
     monkeypatch.delenv("HASHER_FAILS")
     assert cli(*command)[0] == 0 and len(texts(tmp_path / "sawbench")) == 12
     assert embench.run("sawbench", Says(None), tmp_path / "none", data=releases)["sawbench"]["counts"]["failed"] == 12
-
-
-def test_groups_are_spread_by_cost():
-    assert balance([1, 9, 1, 4, 1, 4], 2) == [[1, 2], [0, 3, 4, 5]]
-    assert balance([5], 3) == [[0], [], []]
