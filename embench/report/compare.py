@@ -3,19 +3,22 @@
 import itertools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from embench.benchmarks import Benchmark
+from embench.benchmarks.totals import Totals
 from embench.config import Scoring, differences, values_of
 from embench.report.runs import Run, by_benchmark, metrics_of
 from embench.scoring.intervals import cluster_counts, interval, point_estimates, resample
 from embench.scoring.summary import metrics_in
-from embench.types import PROTOCOLS, Metric, Score
+from embench.types import PROTOCOLS, Metric, Score, Values
 
 # What makes two runs different models, which is the point of comparing them.
 _OF_THE_MODEL = ("model", "revision", "weights", "adapter", "adapter_code", "model_name", "model_arg")
 _ROUNDING = 1e-12
+# The names of two runs.
+Pair = tuple[str, str]
 
 
 def _verdict(difference: float | None, bounds: Sequence[float] | None, metric: Metric, names: Sequence[str]) -> str:
@@ -35,15 +38,16 @@ def _paired(first: Sequence[Score], second: Sequence[Score], tasks: set[str]) ->
     theirs = {score.id: score for score in second if score.task in tasks}
 
     def is_shared(id: str) -> bool:
-        if id not in ours or id not in theirs or ours[id].facts["kind"] != theirs[id].facts["kind"]:
+        if id not in theirs or ours[id].facts["kind"] != theirs[id].facts["kind"]:
             return False
         return "failed" not in (ours[id].status, theirs[id].status)
 
     either = theirs | ours
-    shared_clusters = {score.cluster for id, score in either.items() if is_shared(id)}
+    shared = set(filter(is_shared, ours))
+    shared_clusters = {ours[id].cluster for id in shared}
     pairs = []
     for id, score in either.items():
-        if is_shared(id):
+        if id in shared:
             pairs.append((ours[id], theirs[id]))
         elif score.cluster in shared_clusters:
             failed = replace(score, status="failed", official={}, careful={})
@@ -51,20 +55,37 @@ def _paired(first: Sequence[Score], second: Sequence[Score], tasks: set[str]) ->
     return [score for score, _ in pairs], [score for _, score in pairs]
 
 
-def _differences_under(
-    protocol: str, benchmark: Benchmark, first: Sequence[Score], second: Sequence[Score], names: Sequence[str]
+@dataclass
+class _Estimates:
+    """One run's totals under one protocol: with every item counted once, and under each of the bootstrap's draws."""
+
+    totals: dict[str, Values]
+    draws: Totals
+
+
+def _estimates(benchmark: Benchmark, runs: Sequence[Sequence[Score]], protocol: str) -> list[_Estimates]:
+    """Each run's estimates, on the same draws. The runs' scores are of the same items, in the same order."""
+    totallers = [benchmark.totals(scores, protocol) for scores in runs]
+    draws = resample(totallers, runs[0])
+    return [
+        _Estimates(point_estimates(totaller, len(runs[0])), own_draws)
+        for totaller, own_draws in zip(totallers, draws, strict=True)
+    ]
+
+
+def _difference(
+    first: _Estimates,
+    second: _Estimates,
+    clusters: Mapping[str, int],
+    metrics: Mapping[str, Metric],
+    names: Sequence[str],
 ) -> dict[str, Any]:
-    totallers = [benchmark.totals(first, protocol), benchmark.totals(second, protocol)]
-    first_totals, second_totals = (point_estimates(totaller, len(first)) for totaller in totallers)
-    first_draws, second_draws = resample(totallers, first)
-    clusters = cluster_counts(first)
-    metrics = metrics_in(first_totals, benchmark, first)
     found: dict[str, Any] = {}
-    for scope, values in first_totals.items():
+    for scope, values in first.totals.items():
         for name, ours in values.items():
-            theirs = second_totals[scope][name]
+            theirs = second.totals[scope][name]
             difference = None if ours is None or theirs is None else ours - theirs
-            bounds = interval(first_draws[scope][name] - second_draws[scope][name], clusters.get(scope, 0))
+            bounds = interval(first.draws[scope][name] - second.draws[scope][name], clusters.get(scope, 0))
             found.setdefault(scope, {})[name] = {
                 "first": ours,
                 "second": theirs,
@@ -75,14 +96,30 @@ def _differences_under(
     return found
 
 
+def _differences_among(
+    benchmark: Benchmark, runs: Mapping[str, Sequence[Score]], pairs: Sequence[Pair]
+) -> dict[Pair, dict[str, Any]]:
+    """The differences of pairs of runs that are all on the same items. Each run is resampled once."""
+    found: dict[Pair, dict[str, Any]] = {pair: {protocol: {} for protocol in PROTOCOLS} for pair in pairs}
+    scores = next(iter(runs.values()))
+    if not scores:
+        return found
+    clusters = cluster_counts(scores)
+    for protocol in PROTOCOLS:
+        estimates = dict(zip(runs, _estimates(benchmark, list(runs.values()), protocol), strict=True))
+        for pair in pairs:
+            first, second = (estimates[name] for name in pair)
+            metrics = metrics_in(first.totals, benchmark, scores)
+            found[pair][protocol] = _difference(first, second, clusters, metrics, pair)
+    return found
+
+
 def paired_differences(
     benchmark: Benchmark, first: Sequence[Score], second: Sequence[Score], names: Sequence[str]
 ) -> dict[str, Any]:
     """By protocol, scope and metric: first minus second, with its interval and a verdict. The scores are paired."""
-    return {
-        protocol: _differences_under(protocol, benchmark, first, second, names) if first else {}
-        for protocol in PROTOCOLS
-    }
+    pair = names[0], names[1]
+    return _differences_among(benchmark, dict(zip(pair, (first, second), strict=True)), [pair])[pair]
 
 
 def _conditions(run: Run) -> dict[str, Any]:
@@ -97,31 +134,62 @@ def _in_words(value: Any) -> str:
     return "not set" if value is None else json.dumps(value)
 
 
-def _pair(benchmark: Benchmark, runs: Mapping[str, Run], names: Sequence[str]) -> dict[str, Any]:
-    first, second = runs[names[0]], runs[names[1]]
-    first_tasks, second_tasks = first.record.data.tasks, second.record.data.tasks
-    changed = {task for task in first_tasks.keys() & second_tasks.keys() if first_tasks[task] != second_tasks[task]}
-    ours, theirs = _paired(first.scores, second.scores, {score.task for score in first.scores} - changed)
-    shared = sum(score.status != "failed" for score in ours)
+def _changed_tasks(first: Run, second: Run) -> set[str]:
+    ours, theirs = first.record.data.tasks, second.record.data.tasks
+    return {task for task in ours.keys() & theirs.keys() if ours[task] != theirs[task]}
 
+
+def _warnings(runs: Mapping[str, Run], pair: Pair, shared: int) -> list[str]:
+    first, second = runs[pair[0]], runs[pair[1]]
     warnings = [
         f"{name} differs: it is {_in_words(one)} in the first run and {_in_words(other)} in the second"
         for name, (one, other) in differences(_conditions(first), _conditions(second)).items()
     ]
-    if changed:
+    if changed := _changed_tasks(first, second):
         warnings.append(f"the data of {', '.join(sorted(changed))} differs, so it is left out")
     if not shared == len(first.scores) == len(second.scores):
         warnings.append(
             f"coverage differs: of {len(first.scores)} and {len(second.scores)} items, {shared} have replies in both"
         )
-    warnings += [f"{name} is incomplete" for name in names if not runs[name].summary["complete"]]
-    return {
-        "first": names[0],
-        "second": names[1],
-        "shared_items": shared,
-        "warnings": warnings,
-        "differences": paired_differences(benchmark, ours, theirs, names),
-    }
+    return warnings + [f"{name} is incomplete" for name in pair if not runs[name].summary["complete"]]
+
+
+@dataclass
+class _SameItems:
+    """Pairs of runs that share the same items, with each run's scores on those."""
+
+    pairs: list[Pair] = field(default_factory=list)
+    scores: dict[str, list[Score]] = field(default_factory=dict)
+
+
+def _pairs(benchmark: Benchmark, runs: Mapping[str, Run], pairs: Sequence[Pair]) -> list[dict[str, Any]]:
+    by_items: dict[tuple[object, ...], _SameItems] = {}
+    shared = {}
+    for pair in pairs:
+        first, second = runs[pair[0]], runs[pair[1]]
+        tasks = {score.task for score in first.scores} - _changed_tasks(first, second)
+        ours, theirs = _paired(first.scores, second.scores, tasks)
+        shared[pair] = sum(score.status != "failed" for score in ours)
+        items = tuple(
+            (each.id, each.cluster, each.facts["kind"], each.status == "failed", *each.scopes) for each in ours
+        )
+        group = by_items.setdefault(items, _SameItems())
+        group.pairs.append(pair)
+        group.scores |= {pair[0]: ours, pair[1]: theirs}
+
+    found = {}
+    for group in by_items.values():
+        found |= _differences_among(benchmark, group.scores, group.pairs)
+    return [
+        {
+            "first": pair[0],
+            "second": pair[1],
+            "shared_items": shared[pair],
+            "warnings": _warnings(runs, pair, shared[pair]),
+            "differences": found[pair],
+        }
+        for pair in pairs
+    ]
 
 
 def _official(run: Run, scope: str, metric: str) -> float | None:
@@ -165,7 +233,7 @@ def compare_runs(runs: Mapping[str, Run]) -> dict[str, Any]:
         "leaderboard": [
             {"name": label, "folder": str(runs[label].folder.path), **runs[label].summary} for label in labels
         ],
-        "pairs": [_pair(benchmark, runs, pair) for pair in itertools.combinations(labels, 2)],
+        "pairs": _pairs(benchmark, runs, list(itertools.combinations(labels, 2))),
         "published": _published(benchmark, runs),
     }
 

@@ -1,5 +1,6 @@
 """Finished runs, read back for comparing and reporting. Neither needs the benchmark's data."""
 
+import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -21,7 +22,11 @@ class Run:
     record: RunRecord
     summary: dict[str, Any]
     scores: list[Score]
-    replies: Replies
+
+    @functools.cached_property
+    def replies(self) -> Replies:
+        """The report shows them, but a comparison has no need of them."""
+        return self.folder.replies_in_use(self.record)
 
     @property
     def benchmark(self) -> Benchmark:
@@ -34,8 +39,7 @@ def metrics_of(*summaries: Summary) -> dict[str, Metric]:
 
 
 def _read_run(folder: RunFolder) -> Run:
-    record = folder.read_run()
-    run = Run(folder, record, folder.read_summary(), folder.read_scores(), folder.replies_in_use(record))
+    run = Run(folder, folder.read_run(), folder.read_summary(), folder.read_scores())
     if "metrics" not in run.summary:  # Summaries from the first release do not describe their metrics.
         metrics = metrics_in(run.summary["scores"]["official"], run.benchmark, run.scores)
         run.summary["metrics"] = {name: asdict(metric) for name, metric in metrics.items()}

@@ -2,16 +2,20 @@
 
 import csv
 import io
+import itertools
 import json
+import shutil
 
 import numpy as np
 import pytest
-from helpers import adapter, edit_json, write_lines
+from helpers import adapter, edit_json, lines, write_lines
 
 import embench
 from embench.benchmarks import get_benchmark
+from embench.report import compare
 from embench.report.compare import paired_differences
 from embench.report.formats import Table, csv_text, latex, markdown, show
+from embench.report.runs import read_runs
 from embench.scoring import intervals as stats
 from embench.types import Score
 
@@ -147,3 +151,20 @@ def test_text_stays_text_in_every_format(capsys):
         "'=1+1 | <b>[x](y) *z* \\input{a} 50% \\x1b[31m[red] \\u202e",
         "-1.5",
     ]
+
+
+def test_compare_resamples_each_run_once_and_gives_what_its_pairs_give_alone(runs, tmp_path, monkeypatch):
+    lacking = shutil.copytree(runs / "blind/sawbench", tmp_path / "lacking/sawbench")
+    (journal,) = (lacking / "replies").iterdir()
+    write_lines(journal, lines(journal)[1:])
+    embench.score(lacking)
+    again = shutil.copytree(runs / "blind/sawbench", tmp_path / "again/sawbench")
+    found = read_runs([runs / "sees/sawbench", runs / "blind/sawbench", again, lacking])
+    alone = [compare.compare_runs({str(at): found[at] for at in pair}) for pair in itertools.combinations(range(4), 2)]
+
+    resampled = []
+    monkeypatch.setattr(compare, "resample", lambda *given: resampled.append(len(given[0])) or stats.resample(*given))
+    together = compare.compare_runs({str(at): run for at, run in enumerate(found)})["pairs"]
+    assert len(together) == 6 and all(each["pairs"][0] in together for each in alone)
+    # Under each protocol: three runs on all the items, and four on those that the last has.
+    assert sorted(resampled) == [3, 3, 4, 4]
