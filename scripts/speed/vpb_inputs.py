@@ -1,4 +1,4 @@
-"""A generated VPB release whose labels have the real one's size, and replies to its records."""
+"""A generated VPB release whose labels have the real one's size, and runs on it."""
 
 import io
 import json
@@ -9,7 +9,9 @@ from typing import Any
 
 import av
 import numpy as np
+from stand_ins import curve
 
+import embench
 from embench.benchmarks.vpb.release import VpbRelease
 from embench.demo.drawing import made
 
@@ -79,7 +81,20 @@ def release(folder: Path, fraction: float = 1) -> Path:
     return draft.rename(folder)
 
 
-def curve(seconds: float, draw: random.Random) -> str:
-    """A reply of eight key points that rise, with noise."""
-    points = [(seconds * at / 7, min(100, max(0, 100 * at / 7 + draw.gauss(0, 12)))) for at in range(8)]
-    return "\n".join(f"Time: {time:.1f}s, Progress: {value:.0f}%" for time, value in points)
+def other_run(original: Path, folder: Path, seed: int) -> Path:
+    """A finished run like the first release's `original`, with another model's replies. Both releases can read it."""
+    if folder.exists():
+        return folder
+    draft = folder.with_name(f"{folder.name}-draft")
+    draw = random.Random(seed)
+    lines = []
+    for path in (original / "replies").iterdir():
+        for reply in map(json.loads, path.read_text().splitlines()):
+            lines.append(json.dumps(reply | {"text": curve(reply["shown"][0]["times"][-1], draw)}) + "\n")
+    made(draft / "replies/1.jsonl").write_text("".join(lines))
+    record = json.loads((original / "run.json").read_text())
+    record["settings"]["model"] = f"model-{seed}"
+    (draft / "run.json").write_text(json.dumps(record))
+    embench.score(draft)
+    (draft / "run.json").write_text(json.dumps(record))  # Scoring has brought it up to a later format.
+    return draft.rename(folder)
