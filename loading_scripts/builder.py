@@ -9,6 +9,7 @@ from datasets import Value
 from datasets.exceptions import DatasetGenerationError
 from datasets.utils.py_utils import convert_file_size_to_int
 
+from embench.data.odd_rows import warn_of
 from embench.data.release import Release
 from embench.data.shards import Example, embedded, write_shards
 from embench.data.source import Source, open_source
@@ -89,7 +90,7 @@ class ReleaseBuilder(datasets.GeneratorBasedBuilder):
 
     def _generate_examples(self, source: Source, tasks: tuple[str, ...]) -> Iterator[tuple[str, Example]]:
         for task in tasks:
-            for example, errors in embedded(source.rows(task)):
+            for example, errors in embedded(source.rows(task), self.release):
                 if errors and not self._allow_missing:
                     raise errors[0]
                 self.missing_media += errors
@@ -98,6 +99,7 @@ class ReleaseBuilder(datasets.GeneratorBasedBuilder):
                 if self._file_format != "parquet":
                     _remove_paths(example)
                 yield example["id"], example
+            warn_of(task, source.odd_rows[task])
 
     def _prepare_split(
         self,

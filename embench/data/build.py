@@ -4,11 +4,12 @@ import logging
 import os
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from embench.data.card import dataset_card
+from embench.data.odd_rows import OddRow, published_counts
 from embench.data.source import FORMAT, MANIFEST, Source
 from embench.errors import InputError, ItemError, listing
 from embench.support.files import read_versioned, replacing, write_json
@@ -56,6 +57,8 @@ def _build_task(builder_class: Any, source: Source, task: str, draft: Path) -> _
             shard.rename(target)
             files.append(target.relative_to(draft).as_posix())
     entry = {"split": split, "rows": builder.info.splits.total_num_examples, "files": files}
+    if odd_rows := source.odd_rows[task]:
+        entry["odd_rows"] = [asdict(row) for row in odd_rows]
     return _BuiltTask(entry, builder.missing_media, builder.has_media)
 
 
@@ -81,12 +84,14 @@ def _keep_other_tasks(folder: Path, draft: Path, entries: dict[str, Any]) -> Non
     earlier = read_versioned(folder / MANIFEST, FORMAT)
     for task, entry in earlier["tasks"].items():
         if task not in entries:
-            shutil.copytree(folder / "data" / task, draft / "data" / task, copy_function=_link_or_copy)
+            if entry["files"]:
+                shutil.copytree(folder / "data" / task, draft / "data" / task, copy_function=_link_or_copy)
             entries[task] = entry
 
 
 def _check_published_counts(source: Source, entries: dict[str, Any]) -> None:
-    counts = {task: entry["rows"] for task, entry in entries.items()}
+    odd_rows = [OddRow(**row) for entry in entries.values() for row in entry.get("odd_rows", ())]
+    counts = published_counts({task: entry["rows"] for task, entry in entries.items()}, odd_rows)
     differences = source.release.size_differences(counts)
     if differences:
         log.warning("The download differs from the published counts: %s", listing(differences))
@@ -124,8 +129,9 @@ def build(
         if keep_others and (folder / MANIFEST).exists():
             _keep_other_tasks(folder, draft, entries)
         # The manifest lists the tasks in the release's order, and leaves out the empty ones.
-        entries = {task: entries[task] for task in release.tasks if task in entries and entries[task]["rows"]}
-        if not entries:
+        entries = {task: entries[task] for task in release.tasks if task in entries}
+        entries = {task: entry for task, entry in entries.items() if entry["rows"] or "odd_rows" in entry}
+        if not any(entry["rows"] for entry in entries.values()):
             raise InputError(f"{source.folder.root} holds no items")
         if source.repo == release.repo:
             _check_published_counts(source, entries)

@@ -8,7 +8,8 @@ import unicodedata
 from pathlib import Path
 from typing import IO
 
-from embench.errors import InputError, ItemError, listing
+from embench.data.text import LFS_ADVICE, LFS_POINTER
+from embench.errors import InputError, ItemError, RowError, listing, quoted
 from embench.types import Media
 
 
@@ -59,6 +60,7 @@ class Folder:
         allowed = [real_root, *_hub_blob_folders(real_root)]
         self._allowed_prefixes = tuple(_real_prefix(folder) for folder in allowed)
         self._media: dict[str, Media] = {}
+        self._folders_inside: set[str] = set()
 
     def files(self, *suffixes: str, depth: int = 3) -> list[str]:
         """The files with these suffixes, as sorted relative paths. Hidden and temporary files are skipped."""
@@ -83,6 +85,16 @@ class Folder:
     def _is_inside(self, path: str | Path) -> bool:
         return _real_prefix(path).startswith(self._allowed_prefixes)
 
+    def _names_file_inside(self, name: str) -> bool:
+        """As `_is_inside`, but it resolves each subfolder's links once, and not for each of its thousands of files."""
+        path = f"{self.root}/{name}"
+        folder = posixpath.dirname(path)
+        if folder not in self._folders_inside and self._is_inside(folder):
+            self._folders_inside.add(folder)
+        if folder in self._folders_inside and not os.path.islink(path):
+            return True
+        return self._is_inside(path)
+
     def name(self, path: str, base: str = "", where: str = "") -> str:
         """A path that a label file gives, as a path from the root. One that leads outside the root is refused.
 
@@ -93,10 +105,12 @@ class Folder:
         """
         name = posixpath.normpath(posixpath.join(base, path.replace("\\", "/")))
         is_url_or_foreign_drive = re.match(r"\w+:[/\\]", path) and not os.path.isabs(path)
-        if "\0" not in name and not is_url_or_foreign_drive:
+        if "\0" in name:
+            raise RowError(where or str(self.root), f"the path {quoted(path)} holds a null character")
+        if not is_url_or_foreign_drive:
             if name.startswith("/") and self._is_inside(name):
                 name = Path(os.path.relpath(name, self.root)).as_posix()
-            if not leads_outside(name) and self._is_inside(f"{self.root}/{name}"):
+            if not leads_outside(name) and self._names_file_inside(name):
                 return name
         raise InputError(f"{where or self.root}: the path {path!r} leads outside {self.root}; move the file inside it")
 
@@ -114,8 +128,23 @@ class Folder:
     def open(self, name: str) -> IO[bytes]:
         path = self.path(name)
         if not os.path.isfile(path):  # This also refuses a pipe or a device, whose reading might never end.
-            raise ItemError(f"{name}: no such file in {self.root}")
-        return path.open("rb")
+            raise ItemError(f"{name}: {self._why_no_file(name, path)}")
+        file = path.open("rb")
+        if file.peek(len(LFS_POINTER)).startswith(LFS_POINTER):
+            file.close()
+            raise ItemError(f"{name}: {LFS_ADVICE}")
+        return file
+
+    def _why_no_file(self, name: str, path: Path) -> str:
+        if os.path.isdir(path):
+            return "it is a folder, not a file; if it holds a clip's frames, join them into a video file"
+        if os.path.exists(path):
+            return "it is a pipe or a device, not a file"
+        if os.path.islink(path):
+            return f"it is a link to {os.readlink(path)}, which does not exist"
+        if matches := _spelled_otherwise(self.root, name):
+            return f"several files differ from it only in letter case: {listing(match.name for match in matches)}"
+        return f"no such file in {self.root}"
 
     def media(self, path: str, base: str = "", where: str = "") -> Media:
         """The picture or clip at `path`. A file always gives the same object, so that its questions can be grouped."""

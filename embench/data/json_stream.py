@@ -4,6 +4,7 @@ The standard decoder parses every value, and this module only steps over what li
 the job, because it refuses the NaN that Python writes into label files. json-stream accepts missing commas.
 """
 
+import gc
 import json
 import re
 from collections.abc import Iterator
@@ -31,18 +32,12 @@ def _object_without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _is_too_deep(value: Any) -> bool:
     """Whether lists and objects are nested more than MAX_JSON_DEPTH levels deep."""
-    if not isinstance(value, dict | list):
-        return False
     level = [value]
     for _ in range(MAX_JSON_DEPTH):
-        next_level = []
-        for container in level:
-            children = container.values() if type(container) is dict else container
-            next_level += [child for child in children if type(child) is dict or type(child) is list]
-        if not next_level:
+        level = gc.get_referents(*level)  # All that the level's lists and objects hold, many times faster than a loop.
+        if not level:
             return False
-        level = next_level
-    return True
+    return any(isinstance(each, dict | list) for each in level)
 
 
 class _Reader:

@@ -3,20 +3,22 @@
 import ast
 import json
 import math
+import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from embench.data.csv_table import csv_rows
 from embench.data.json_stream import json_values
 from embench.data.text import first_character, fold, read_text
-from embench.errors import RowError, listing
+from embench.errors import MAX_BAD_ROWS, MAX_JSON_DEPTH, InputError, RowError, listing, quoted
 
 __all__ = ["Record", "as_text", "csv_records", "fold", "json_records", "json_values", "read_records", "read_text"]
 
 _MAX_LITERAL_CHARS = 100_000
 _LITERAL_PARSERS: tuple[Callable[[str], Any], ...] = (json.loads, ast.literal_eval)
+_CALL = re.compile(r"\w\(")
 
 
 def as_text(value: object) -> str:
@@ -38,14 +40,21 @@ class Record(dict[str, Any]):
 
     def __init__(self, value: object, where: str) -> None:
         self.where = where
+        # For a reader whose ids depend on the file's other records.
+        self.id = ""
+        self.notes: list[str] = []
         if not isinstance(value, dict):
-            raise self.error(f"expected an object with named fields, found {str(value)[:60]!r}")
+            raise self.error(f"expected an object with named fields, found {quoted(value)}")
         super().__init__((fold(key), field) for key, field in value.items())
         if len(self) < len(value):
             raise self.error(f"two keys differ only in case or spacing: {listing(value, 12)}")
 
     def error(self, cause: str) -> RowError:
         return RowError(self.where, cause)
+
+    def note(self, oddity: str) -> None:
+        """Keeps something to say in the summary about a record that is used all the same."""
+        self.notes.append(oddity)
 
     def key(self, *names: str) -> str:
         """The first of `names` that the record has."""
@@ -59,30 +68,66 @@ class Record(dict[str, Any]):
         """The text of a required field, which must not be blank."""
         name = self.key(*names)
         value = self[name]
-        if isinstance(value, list | dict) or not as_text(value):
-            raise self.error(f"{name!r} must be text or a number, not {str(value)[:60]!r}")
+        if isinstance(value, list | dict):
+            raise self.error(f"{name!r} must be text or a number, not {quoted(value)}")
+        if not as_text(value):
+            raise self.error(f"{name!r} is blank")
         return as_text(value)
 
     def literal(self, name: str) -> Any:
-        """A field that may be a string holding JSON or a Python literal. It is parsed, never evaluated."""
+        """A field that may be a string holding JSON or a Python literal. It is parsed, never evaluated.
+
+        A string that is merely malformed is its row's fault. For one that holds code or passes a limit, the file is
+        refused.
+        """
         value = self.get(name)
         if not isinstance(value, str) or not value.strip():
             return value or None
         if len(value) >= _MAX_LITERAL_CHARS:
-            raise self.error(f"{name!r} is over the limit of {_MAX_LITERAL_CHARS:,} characters")
+            raise InputError(f"{self.where}: {name!r} is over the limit of {_MAX_LITERAL_CHARS:,} characters")
         for parse in _LITERAL_PARSERS:
             try:
                 return parse(value.strip())
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
-        raise self.error(f"{name!r} is neither JSON nor a plain Python literal: {value[:80]!r}")
+        cause = f"{name!r} is neither JSON nor a plain Python literal: {quoted(value)}"
+        if _CALL.search(value) or sum(map(value.count, "[{(")) > MAX_JSON_DEPTH:
+            raise InputError(f"{self.where}: {cause}")
+        raise self.error(cause)
+
+
+def record_or_error(value: object, where: str) -> Record | RowError:
+    """The value as a record, or else why it is none. A reader can then go on to the next value."""
+    try:
+        return Record(value, where)
+    except RowError as error:
+        return error
+
+
+def with_few_errors(records: Iterable[Record | RowError]) -> Iterator[Record | RowError]:
+    """The same values, but a file that is a long list of something other than records is refused."""
+    errors = 0
+    for record in records:
+        if isinstance(record, RowError):
+            errors += 1
+            if errors > MAX_BAD_ROWS:
+                raise InputError(str(record))
+        yield record
+
+
+def only_records(records: Iterable[Record | RowError]) -> Iterator[Record]:
+    """The records of a file in which a value that is no record stops the reading."""
+    for record in records:
+        if isinstance(record, RowError):
+            raise record
+        yield record
 
 
 def _is_list_of_objects(value: object) -> bool:
-    return isinstance(value, list) and len(value) > 0 and isinstance(value[0], dict)
+    return isinstance(value, list) and any(isinstance(element, dict) for element in value)
 
 
-def json_records(path: Path, marks: Collection[str], id_key: str = "id") -> Iterator[Record]:
+def json_rows(path: Path, marks: Collection[str], id_key: str = "id") -> Iterator[Record | RowError]:
     """The records of a JSON file. They may also be in a wrapper (`{"data": [...]}`), or be keyed by their ids.
 
     Args:
@@ -90,23 +135,33 @@ def json_records(path: Path, marks: Collection[str], id_key: str = "id") -> Iter
         marks: Folded keys. An object that has any of them is a record, and not a wrapper.
         id_key: The key under which a record gets its id, when the file keys records by id.
     """
+    return with_few_errors(_json_rows(path, marks, id_key))
+
+
+def _json_rows(path: Path, marks: Collection[str], id_key: str) -> Iterator[Record | RowError]:
     for value, where in json_values(path):
-        outer = Record(value, where)
-        if any(mark in outer for mark in marks):
+        outer = record_or_error(value, where)
+        if isinstance(outer, RowError) or any(mark in outer for mark in marks):
             yield outer
             continue
         wrapped_lists = [field for field in outer.values() if _is_list_of_objects(field)]
-        is_keyed_by_id = len(outer) > 0 and all(isinstance(field, dict) for field in outer.values())
+        is_keyed_by_id = any(outer.values()) and all(isinstance(field, dict | None) for field in outer.values())
         if len(wrapped_lists) == 1:
             for number, inner in enumerate(wrapped_lists[0], 1):
-                yield Record(inner, f"{path}, item {number}")
+                yield record_or_error(inner, f"{path}, item {number}")
         elif is_keyed_by_id:
             for key, inner in value.items():
-                record = Record(inner, f"{path}, item {key}")
-                record.setdefault(id_key, key)
+                record = record_or_error(inner, f"{path}, item {key}")
+                if isinstance(record, Record):
+                    record.setdefault(id_key, key)
                 yield record
         else:
             yield outer
+
+
+def json_records(path: Path, marks: Collection[str], id_key: str = "id") -> Iterator[Record]:
+    """As `json_rows`, but a value that is not a record stops the reading."""
+    return only_records(json_rows(path, marks, id_key))
 
 
 def csv_records(path: Path, marks: Collection[str]) -> Iterator[Record]:
@@ -115,7 +170,7 @@ def csv_records(path: Path, marks: Collection[str]) -> Iterator[Record]:
         yield Record(row, where)
 
 
-def read_records(path: Path, marks: Collection[str]) -> Iterator[Record]:
+def records_or_errors(path: Path, marks: Collection[str]) -> Iterator[Record | RowError]:
     """The records of a JSON, JSON Lines or CSV file.
 
     Args:
@@ -124,5 +179,10 @@ def read_records(path: Path, marks: Collection[str]) -> Iterator[Record]:
     """
     starts_like_json = first_character(path) in ("[", "{", "")
     if starts_like_json or path.suffix.lower().startswith(".json"):
-        return json_records(path, marks)
+        return json_rows(path, marks)
     return csv_records(path, marks)
+
+
+def read_records(path: Path, marks: Collection[str]) -> Iterator[Record]:
+    """As `records_or_errors`, but a value that is not a record stops the reading."""
+    return only_records(records_or_errors(path, marks))

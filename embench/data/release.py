@@ -5,7 +5,9 @@ from string import ascii_uppercase
 from typing import Any
 
 from embench.data.folder import Folder
+from embench.data.odd_rows import OddRow
 from embench.data.records import Record, as_text
+from embench.errors import quoted
 from embench.types import Item, Row
 
 
@@ -38,10 +40,11 @@ class Release:
         """The tasks that the folder holds, each with its label files."""
         raise NotImplementedError
 
-    def rows(self, folder: Folder, task: str, files: Sequence[str]) -> Iterator[Row | Item]:
+    def rows(self, folder: Folder, task: str, files: Sequence[str]) -> Iterator[Row | Item | OddRow]:
         """A task's items, each as an `Item` or as a dataset's row.
 
-        Those on the same clip come one after another, so that a build stores it once.
+        Those on the same clip come one after another, so that a build stores it once. An `OddRow` among them
+        names a row that is set aside, or that is scored in spite of a fault.
 
         Args:
             folder: The release. `folder.path(name)` gives a file's path, and `folder.media(name)` a picture or clip.
@@ -49,6 +52,10 @@ class Release:
             files: Its label files, as `label_files` gave them.
         """
         raise NotImplementedError
+
+    def unused_media(self, row: Row) -> tuple[str, ...]:
+        """The row's media columns that are neither shown nor scored, so that nothing is lost if their files are."""
+        return ()
 
     def size_differences(self, counts: Mapping[str, int]) -> list[str]:
         """How whole tasks of these sizes differ from the published ones."""
@@ -62,25 +69,24 @@ class Release:
         return found
 
 
-def by_clip(rows: Iterable[Row]) -> Iterator[Row]:
+def by_clip(rows: Iterable[Row | OddRow]) -> Iterator[Row | OddRow]:
     """The rows in order, but with each clip's questions together."""
-    groups: dict[object, list[Row]] = {}
+    groups: dict[object, list[Row | OddRow]] = {}
     for at, row in enumerate(rows):
-        groups.setdefault(row.get("video") or at, []).append(row)
+        clip = None if isinstance(row, OddRow) else row.get("video")
+        groups.setdefault(clip or at, []).append(row)
     return (row for group in groups.values() for row in group)
 
 
-def lettered(record: Record, options: Any) -> dict[str, list[str]]:
-    """The `options` and `letters` columns. A blank option is left out, and the rest keep their letters."""
+def lettered(record: Record, options: Any, blank: str = "") -> dict[str, list[str]]:
+    """The `options` and `letters` columns. A blank option is left out, unless `blank` gives it a text."""
     if isinstance(options, list | tuple) and len(options) <= len(ascii_uppercase):
         options = dict(zip(ascii_uppercase, options, strict=False))
     if not isinstance(options, dict):
-        raise record.error(
-            f"the options must be a list of up to 26, or map letters to texts, not {str(options)[:60]!r}"
-        )
-    texts = {as_text(letter).upper().strip("().: "): as_text(text) for letter, text in options.items()}
+        raise record.error(f"the options must be a list of up to 26, or map letters to texts, not {quoted(options)}")
+    texts = {as_text(letter).upper().strip("().: "): as_text(text) or blank for letter, text in options.items()}
     letters = sorted(letter for letter, text in texts.items() if text)
     letters_repeat = len(texts) < len(options)
     if len(letters) < 2 or letters_repeat or not set(letters) <= set(ascii_uppercase):
-        raise record.error(f"expected two or more options under the letters A to Z, found {str(options)[:120]}")
+        raise record.error(f"expected two or more options under the letters A to Z, found {quoted(options)}")
     return {"options": [texts[letter] for letter in letters], "letters": letters}

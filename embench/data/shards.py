@@ -12,6 +12,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from embench.data.release import Release
 from embench.errors import ItemError
 from embench.media.pictures import mask_bytes
 from embench.types import MEDIA_COLUMNS, Media, Row
@@ -42,8 +43,8 @@ def _read_media(row: Row, column: str) -> bytes:
     return media.read()
 
 
-def embedded(rows: Iterable[Row]) -> Iterator[tuple[Example, list[ItemError]]]:
-    """Each row with the bytes of its media, and with an error for each file that could not be read."""
+def embedded(rows: Iterable[Row], release: Release) -> Iterator[tuple[Example, list[ItemError]]]:
+    """Each row with the bytes of its media, and with an error for each needed file that could not be read."""
     # Consecutive rows often share a clip, so each column's latest file is kept.
     latest_media: dict[str, Media] = {}
     latest_bytes: dict[str, bytes] = {}
@@ -62,7 +63,8 @@ def embedded(rows: Iterable[Row]) -> Iterator[tuple[Example, list[ItemError]]]:
                 try:
                     latest_bytes[column] = _read_media(row, column)
                 except ItemError as error:
-                    errors.append(ItemError(f"{row['id']}: {error}"))
+                    if column not in release.unused_media(row):
+                        errors.append(ItemError(f"{row['id']}: {error}"))
                     continue
                 latest_media[column] = media
             example[column] = {"bytes": latest_bytes[column], "path": media.name}

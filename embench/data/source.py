@@ -12,6 +12,7 @@ import xxhash
 
 from embench.data import download
 from embench.data.folder import Folder
+from embench.data.odd_rows import OddRow, without_repeats
 from embench.data.release import Release
 from embench.errors import InputError, listing, unknown
 from embench.support.files import read_versioned
@@ -46,6 +47,8 @@ class Source:
 
     def __init__(self, release: Release, folder: Folder, named: Sequence[str], repo: str | None = None) -> None:
         self.release, self.folder, self.repo = release, folder, repo
+        # For each task whose rows have been read: those that are set aside, or are scored in spite of a fault.
+        self.odd_rows: dict[str, list[OddRow]] = {}
         self.files = self._label_files()
         if not self.files:
             raise InputError(
@@ -63,27 +66,28 @@ class Source:
     def _label_files(self) -> dict[str, list[str]]:
         return self.release.label_files(self.folder)
 
-    def _rows(self, task: str) -> Iterator[Row | Item]:
+    def _rows(self, task: str) -> Iterator[Row | Item | OddRow]:
         return self.release.rows(self.folder, task, self.files[task])
 
     def rows(self, task: str) -> Iterator[Row]:
         """A task's rows, for a builder."""
-        return (dict(row) for row in self._unique_rows(task))
+        return (dict(row) for row in self._usable_rows(task))
 
     def items(self, task: str) -> Iterator[Item]:
-        for row in self._unique_rows(task):
+        for row in self._usable_rows(task):
             try:
                 yield Item.of(row)
             except KeyError as error:
                 raise InputError(f"{self.release.name}: the row {row['id']!r} has no column {error}") from None
 
-    def _unique_rows(self, task: str) -> Iterator[Row | Item]:
-        seen = set()
-        for row in self._rows(task):
-            if row["id"] in seen:
-                raise InputError(f"{self.folder.root / self.files[task][0]}: two items have the id {row['id']!r}")
-            seen.add(row["id"])
-            yield row
+    def _usable_rows(self, task: str) -> Iterator[Row | Item]:
+        odd_rows = []
+        for row in without_repeats(task, self._rows(task)):
+            if isinstance(row, OddRow):
+                odd_rows.append(row)
+            else:
+                yield row
+        self.odd_rows[task] = odd_rows
 
     def fetch(self, media: Iterable[Media | None]) -> None:
         if self.repo:
@@ -119,11 +123,14 @@ class Built(Source):
         if manifest["benchmark"] != self.release.name:
             raise InputError(f"{self.folder.root} is a build of {manifest['benchmark']}, not of {self.release.name}")
         self._media: dict[str, Media] = {}
+        self._entries = manifest["tasks"]
         return {task: entry["files"] for task, entry in manifest["tasks"].items()}
 
-    def _rows(self, task: str) -> Iterator[Row]:
+    def _rows(self, task: str) -> Iterator[Row | OddRow]:
         from embench.data.parquet import Cells, column_types, parquet_records
 
+        for odd_row in self._entries[task].get("odd_rows", ()):
+            yield OddRow(**odd_row)
         for path in (self.folder.path(self.folder.name(name)) for name in self.files[task]):
             cells = {column: Cells(path, column) for column in column_types(path) if column in MEDIA_COLUMNS}
             for at, record in enumerate(parquet_records(path, without=cells)):

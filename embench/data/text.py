@@ -1,6 +1,7 @@
 """Turns the bytes of users' files into text."""
 
 import codecs
+import functools
 import json
 import logging
 import re
@@ -26,11 +27,19 @@ _EMPTY_FILES = (
 )
 # The first bytes of a zip file (such as .xlsx), an .xls workbook and a gzip file.
 _ARCHIVE_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
+# What a git clone holds in the place of each large file, if git-lfs is not installed.
+LFS_POINTER = b"version https://git-lfs."
+LFS_ADVICE = "it is only a Git LFS pointer to the file; fetch that with `git lfs pull`"
 
 
 def fold(name: object) -> str:
     """A key, column or task name in the form used for comparing: " Question-ID" becomes "question_id"."""
-    text = unicodedata.normalize("NFKC", str(name))
+    return _folded(str(name))
+
+
+@functools.lru_cache(maxsize=256)  # Every record of a file has the same few keys.
+def _folded(name: str) -> str:
+    text = unicodedata.normalize("NFKC", name)
     text = text.strip("\ufeff\u200b \t\r\n").casefold()
     return re.sub(r"[\s-]+", "_", text)
 
@@ -44,6 +53,9 @@ def _open(path: Path) -> IO[bytes]:
     if file.peek(4).startswith(_ARCHIVE_SIGNATURES):
         file.close()
         raise InputError(f"{path}: this is a workbook or an archive; unpack it, or save it as CSV (UTF-8)")
+    if file.peek(len(LFS_POINTER)).startswith(LFS_POINTER):
+        file.close()
+        raise InputError(f"{path}: {LFS_ADVICE}")
     return file
 
 

@@ -59,6 +59,8 @@ def counts_note(summary: Summary) -> str:
         f"{counts['total']:,} items: {counts['unparsed']} unparsed, {counts['truncated']} truncated, "
         f"{counts['failed']} failed. The protocols disagree on {summary['disagreements']}."
     )
+    if set_aside := sum(not row["is_scored"] for row in summary.get("odd_rows", ())):
+        note += f" Rows set aside, and not counted: {set_aside:,}."
     if summary["judged"]:
         note += f" A judge read {summary['judged']}."
     return note
@@ -142,5 +144,7 @@ def summary_markdown(summary: Summary, scores: Sequence[Score]) -> str:
     if disputed:
         tables.append(Table("Where the protocols disagree", ["item", *PROTOCOLS], disputed, labels=3))
     if failed := [[score.id, score.error or ""] for score in scores if score.status == "failed"]:
-        tables.append(Table("Items with no reply", ["item", "cause"], failed, labels=2))
+        tables.append(Table("Failed items", ["item", "cause"], failed, labels=2))
+    if odd := [[row["name"], "yes" if row["is_scored"] else "no", row["cause"]] for row in summary.get("odd_rows", ())]:
+        tables.append(Table("Odd rows", ["row", "scored", "cause"], odd, labels=3))
     return "\n".join(map(markdown, tables))

@@ -27,7 +27,8 @@ def _versions() -> dict[str, str]:
 
 
 def describe_run(folder: RunFolder, selection: Selection, settings: Settings, scoring: Scoring) -> RunRecord:
-    data = Data(**selection.source.origin(), tasks=selection.tasks)
+    odd_rows = [row for row in selection.odd_rows if row.task in selection.tasks or not row.task]
+    data = Data(**selection.source.origin(), tasks=selection.tasks, odd_rows=odd_rows)
     if data.path:  # With a relative path, a run and its data can be moved together.
         with suppress(ValueError):
             data.relative = os.path.relpath(data.path, folder.path)
@@ -36,7 +37,7 @@ def describe_run(folder: RunFolder, selection: Selection, settings: Settings, sc
         own=selection.own,
         settings=settings,
         scoring=scoring,
-        selection=Chosen(tasks=list(selection.tasks), limit=selection.limit),
+        selection=Chosen(tasks=list(selection.tasks), limit=selection.limit, set_aside=list(selection.set_aside)),
         data=data,
         versions=_versions(),
     )

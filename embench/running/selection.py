@@ -10,6 +10,7 @@ import xxhash
 
 from embench.benchmarks import Benchmark, get_benchmark, is_own
 from embench.config import Options, PathLike
+from embench.data.odd_rows import BY_REQUEST, OddRow, published_counts, warn_of
 from embench.data.records import fold
 from embench.data.source import Source, fingerprint, is_hub_id, open_source
 from embench.errors import InputError, listing, repeated, unknown
@@ -28,12 +29,14 @@ class Named:
         data: Where its data is, or None for the publisher's on the Hub.
         tasks: The tasks that were named. Empty means the usual ones.
         own: For a user's own table, the `columns` and `kind` to read it with.
+        set_aside: The ids of items that the user wants left out.
     """
 
     benchmark: Benchmark
     data: str | None
     tasks: Sequence[str] = ()
     own: dict[str, Any] | None = None
+    set_aside: Sequence[str] = ()
 
     def open(self, revision: str | None = None) -> Source:
         return open_source(self.benchmark.release, self.data, self.tasks, revision)
@@ -49,6 +52,8 @@ class Selection:
     tasks: dict[str, TaskData]
     limit: int | None
     own: dict[str, Any] | None
+    odd_rows: Sequence[OddRow] = ()
+    set_aside: Sequence[str] = ()
 
     def fetch_masks(self) -> None:
         """Downloads what scoring needs: the masks, and their pictures for their sizes and orientations."""
@@ -56,37 +61,75 @@ class Selection:
         self.source.fetch(media for item in masked for media in (item.mask, item.picture))
 
 
+def _unit(item: Item) -> str:
+    """What is chosen or left out as a whole: an episode, or else one item."""
+    return str(item.get("episode") or item.id)
+
+
 def _limited(items: list[Item], limit: int | None) -> list[Item]:
     """The first `limit` items in a fixed pseudo-random order, and the rest of the last one's episode."""
     if limit is None or limit >= len(items):
         return items
-    units = [str(item.get("episode") or item.id) for item in items]
+    units = [_unit(item) for item in items]
     in_random_order = sorted(units, key=lambda unit: xxhash.xxh3_64_intdigest(unit.encode(errors="replace")))
     chosen = set(in_random_order[:limit])
     return [item for item, unit in zip(items, units, strict=True) if unit in chosen]
 
 
+def _task_items(source: Source, task: str, task_of_id: dict[str, str]) -> tuple[list[Item], list[OddRow]]:
+    """A task's items and odd rows. `task_of_id` holds the ids of the tasks before it, and gains this one's."""
+    items = []
+    repeats = []
+    for item in source.items(task):
+        first_task = task_of_id.setdefault(item.id, task)
+        if first_task == task:
+            items.append(item)
+        else:
+            repeats.append(OddRow(task, item.id, f"a row of {first_task} has the same id, and only that one is scored"))
+    return items, source.odd_rows[task] + repeats
+
+
+def _unwanted(items: Sequence[Item], ids: Sequence[str]) -> list[OddRow]:
+    """The items that --set-aside names, and the rest of their episodes."""
+    named = [item for item in items if item.id in ids]
+    if strangers := set(ids) - {item.id for item in named}:
+        log.warning("--set-aside %s names none of these items, whose ids are like %s", listing(strangers), items[0].id)
+    units = {(item.task, _unit(item)) for item in named}
+    return [OddRow(item.task, item.id, BY_REQUEST) for item in items if units and (item.task, _unit(item)) in units]
+
+
 def select(named: Named, limit: int | None, revision: str | None = None) -> Selection:
     source = named.open(revision)
     items: list[Item] = []
+    odd_rows: list[OddRow] = []
     tasks = {}
+    task_of_id: dict[str, str] = {}
     for task in source.tasks:
-        whole = list(source.items(task))
-        if not whole:
+        whole, odd = _task_items(source, task, task_of_id)
+        if not whole and not odd:
             log.warning("%s has no items in %s", task, source.folder.root)
             continue
         tasks[task] = TaskData(rows=len(whole), fingerprint=fingerprint(whole))
         items += _limited(whole, limit)
+        odd_rows += odd
+    if items and (unwanted := _unwanted(items, named.set_aside)):
+        unwanted_ids = {row.name for row in unwanted}
+        items = [item for item in items if item.id not in unwanted_ids]
+        odd_rows += unwanted
     if not items:
-        raise InputError(f"{source.folder.root} holds no items")
-    if twice := repeated(item.id for item in items):
-        raise InputError(f"{source.folder.root}: ids stand in more than one task: {listing(twice)}")
+        why = f" but those that are set aside: {listing(odd_rows, 3)}" if odd_rows else ""
+        raise InputError(f"{source.folder.root} holds no items{why}")
+
+    # A row of no known task is met once for each task.
+    taskless = dict.fromkeys(row for row in odd_rows if not row.task)
+    odd_rows = [*taskless, *(row for row in odd_rows if row.task)]
     release = named.benchmark.release
+    warn_of(release.name, odd_rows)
     if source.repo == release.repo:
-        odd_sizes = release.size_differences({task: data.rows for task, data in tasks.items()})
-        if odd_sizes:
+        counts = published_counts({task: data.rows for task, data in tasks.items()}, odd_rows)
+        if odd_sizes := release.size_differences(counts):
             log.warning("The download differs from the published counts: %s", listing(odd_sizes))
-    return Selection(named.benchmark, source, items, tasks, limit, named.own)
+    return Selection(named.benchmark, source, items, tasks, limit, named.own, odd_rows, named.set_aside)
 
 
 def _table_name(place: str) -> str:

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 from embench.benchmarks import Benchmark
 from embench.config.flags import declared_departures
+from embench.data.odd_rows import BY_REQUEST, OddRow, published_counts
 from embench.errors import listing
 from embench.store.records import Chosen, RunRecord
 from embench.types import Score
 
 _DECODING_ARGUMENTS = ("temperature", "do_sample", "num_beams", "top_p")
-# The publisher's own repository is still the benchmark if it has been revised by this share since the paper.
+# It is still the benchmark if this share of its rows is set aside, or if its publisher has revised that share.
 _REVISED_AT_MOST = 0.02
+_ODD_ROWS_NAMED = 20
 
 
 def _sampling(frames: int | None, fps: float | None) -> str | None:
@@ -44,19 +46,33 @@ def protocol_departures(benchmark: Benchmark, run: RunRecord, scores: Sequence[S
     return list(dict.fromkeys(found + benchmark.departures(settings, run.scoring, scores)))
 
 
+def odd_row_departures(odd_rows: Sequence[OddRow]) -> list[str]:
+    """The odd rows by name and cause. Those that are set aside come first."""
+    ordered = sorted(odd_rows, key=lambda row: row.is_scored)
+    found = []
+    for row in ordered[:_ODD_ROWS_NAMED]:
+        found.append(f"{row.name} is {'odd, but scored' if row.is_scored else 'set aside'} ({row.cause})")
+    if rest := ordered[_ODD_ROWS_NAMED:]:
+        set_aside = sum(not row.is_scored for row in rest)
+        found.append(f"{len(rest):,} more odd rows, {set_aside:,} of them set aside, which summary.md names")
+    return found
+
+
 def coverage(benchmark: Benchmark, run: RunRecord, chosen: Chosen, items: int) -> tuple[list[str], bool]:
     """How the items differ from the published benchmark, and whether they are that benchmark, whole."""
     release = benchmark.release
     sizes = {task: data.rows for task, data in run.data.tasks.items() if task in chosen.tasks}
     usual_tasks = [task for task in release.tasks if task not in release.on_request]
     found = []
-    if items < sum(sizes.values()):
+    odd_rows = run.data.odd_rows
+    if items + sum(row.cause == BY_REQUEST for row in odd_rows) < sum(sizes.values()):
         found.append(f"{items:,} of {sum(sizes.values()):,} items (--limit {chosen.limit})")
     if usual_tasks and set(chosen.tasks) != set(usual_tasks):
         found.append(f"only {listing(chosen.tasks, 3)}, of {len(usual_tasks)} tasks")
-    is_whole = bool(usual_tasks) and not found
+    set_aside = sum(not row.is_scored for row in odd_rows)
+    is_whole = bool(usual_tasks) and not found and set_aside <= _REVISED_AT_MOST * (items + set_aside)
 
-    if odd_sizes := release.size_differences(sizes):
+    if odd_sizes := release.size_differences(published_counts(sizes, odd_rows)):
         published = sum(size for tasks, size in release.sizes.items() if set(tasks) <= set(usual_tasks))
         is_revision = run.data.repo == release.repo and abs(items - published) <= _REVISED_AT_MOST * published
         is_whole = is_whole and is_revision

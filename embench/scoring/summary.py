@@ -9,7 +9,7 @@ from typing import Any
 from embench.benchmarks import Benchmark
 from embench.errors import listing
 from embench.kinds import kind_or_plain
-from embench.scoring.departures import coverage, protocol_departures
+from embench.scoring.departures import coverage, odd_row_departures, protocol_departures
 from embench.scoring.intervals import cluster_counts, intervals, point_estimates, resample
 from embench.scoring.wasted import WastedReplies
 from embench.store import format1
@@ -87,7 +87,7 @@ def _warnings(run: RunRecord, scores: Sequence[Score], unjudged: int) -> list[st
     if run.imported:
         warnings += run.notes
     if failed := [f"{score.id} ({score.error})" for score in scores if score.status == "failed"]:
-        warnings.append(f"{len(failed)} items have no reply and are left out of the scores: {listing(failed, 3)}")
+        warnings.append(f"{len(failed)} items failed and are left out of the scores: {listing(failed, 3)}")
     if unjudged:
         warnings.append(
             f"{unjudged} replies have no verdict from the judge, so rules read them; score again with --judge"
@@ -124,7 +124,7 @@ def summarise(
     # A user's own table has no publisher's protocol to depart from.
     departures = [] if run.own else protocol_departures(benchmark, run, scores)
     gaps, is_whole = coverage(benchmark, run, chosen, len(scores))
-    departures += gaps
+    departures += gaps + odd_row_departures(run.data.odd_rows)
     if not run.imported:
         departures += run.notes + run.kept_notes
     return {
@@ -135,6 +135,7 @@ def summarise(
         "complete": is_complete,
         "beside_published": is_complete and is_whole,
         "departures": departures,
+        "odd_rows": [asdict(row) for row in run.data.odd_rows],
         "warnings": _reply_warnings(run, replies) + _warnings(run, scores, unjudged),
         "counts": counts,
         "disagreements": sum(score.disagree for score in scores),

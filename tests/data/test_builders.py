@@ -127,11 +127,11 @@ def test_a_build_leaves_only_the_dataset(releases, tmp_path):
     assert sorted(os.listdir(dataset)) == ["README.md", "data", "embench.json"]
 
 
-def test_a_bad_label_is_one_line_that_names_it(cli, own_releases, tmp_path):
-    edit_json(own_releases / TASK_FILE, lambda rows: rows[1].update(gt="Z"))
+def test_a_file_of_bad_labels_is_one_line_that_names_it(cli, own_releases, tmp_path):
+    edit_json(own_releases / TASK_FILE, lambda rows: [row | {"gt": at} for at, row in enumerate(rows)])
     status, said = cli("build", "bear", "--data", own_releases, "--task", "object_trajectory", "--out", tmp_path)
     assert status == 2
-    assert said.splitlines()[-1].endswith("(idx 1): gt is 'Z', but the options are A, B, C, D")
+    assert said.splitlines()[-1].endswith(".json: no row's gt is the letter of one of its options; they are '0', '1'")
 
 
 def test_a_full_disk_is_reported_as_a_full_disk(cli, releases, tmp_path, monkeypatch):

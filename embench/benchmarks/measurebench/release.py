@@ -1,10 +1,12 @@
 """MeasureBench: Parquet shards with embedded pictures, named by split."""
 
+import functools
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from embench.data.folder import Folder
+from embench.data.odd_rows import OddRow, question_of, read_rows
 from embench.data.parquet import Cells, column_types, parquet_records
 from embench.data.records import Record, as_text, fold
 from embench.data.release import Release
@@ -31,6 +33,19 @@ def _is_shard_of(task: str, name: str) -> bool:
     return fold(path.name).startswith(task) or fold(path.parent.name) == task
 
 
+def _records(folder: Folder, files: Sequence[str]) -> Iterator[Record]:
+    """The shards' rows. The `image` of each is a function that gives its picture, given a name for it."""
+    for name in files:
+        path = folder.path(name)
+        columns = {fold(column): column for column in column_types(path)}
+        if "image" not in columns:
+            raise InputError(f"{path}: it has no 'image' column; its columns are {listing(columns, 12)}")
+        pictures = Cells(path, columns["image"], folder)
+        for index, record in enumerate(parquet_records(path, without=[columns["image"]])):
+            record["image"] = functools.partial(pictures.media, index)
+            yield record
+
+
 class MeasureBenchRelease(Release):
     name = "measurebench"
     title = "MeasureBench"
@@ -55,32 +70,27 @@ class MeasureBenchRelease(Release):
                 found[task] = shards
         return found
 
-    def rows(self, folder: Folder, task: str, files: Sequence[str]) -> Iterator[Row]:
-        for name in files:
-            path = folder.path(name)
-            columns = {fold(column): column for column in column_types(path)}
-            if "image" not in columns:
-                raise InputError(f"{path}: it has no 'image' column; its columns are {listing(columns, 12)}")
-            pictures = Cells(path, columns["image"], folder)
-            for index, record in enumerate(parquet_records(path, without=[columns["image"]])):
-                yield self._row(task, record, pictures, index)
+    def rows(self, folder: Folder, task: str, files: Sequence[str]) -> Iterator[Row | OddRow]:
+        row_of = functools.partial(self._row, task)
+        return read_rows(task, _records(folder, files), lambda record: f"{task}/{record.text('question_id')}", row_of)
 
-    def _row(self, task: str, record: Record, pictures: Cells, index: int) -> Row:
+    def _row(self, task: str, record: Record) -> Row:
         question_id = record.text("question_id")
         item_id = f"{task}/{question_id}"
+        record.where += f" ({question_id})"
         reference = _as_json(record[record.key("evaluator_kwargs")])
         try:
             parse_label(reference)
         except ValueError as error:
-            raise record.error(f"{question_id}: {error}") from None
+            raise record.error(str(error)) from None
         return {
             "id": item_id,
             "task": task,
             "kind": "reading",
-            "question": record.text("question"),
+            "question": question_of(record),
             "cluster": item_id,
             "reference": reference,
-            "image": pictures.media(index, item_id),
+            "image": record["image"](item_id),
             "question_id": question_id,
             "image_type": as_text(record.get("image_type")),
             "design": as_text(record.get("design")).lower(),

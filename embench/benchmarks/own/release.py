@@ -1,16 +1,17 @@
 """A user's own benchmark: JSON Lines, CSV or Parquet beside its media. docs/own-benchmark.md describes the columns."""
 
-import json
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from embench.data.folder import Folder
+from embench.data.odd_rows import OddRow, without_repeats
 from embench.data.parquet import Cells, column_types, holds_media, parquet_records
-from embench.data.records import Record, as_text, fold, read_records
+from embench.data.records import Record, as_text, fold, records_or_errors
 from embench.data.release import Release, by_clip
-from embench.errors import InputError, listing, unknown
+from embench.errors import MAX_BAD_ROWS, InputError, RowError, listing, quoted, shortened, unknown
 from embench.kinds import KINDS, get_kind
 from embench.types import MEDIA_COLUMNS, Media, Row
 
@@ -34,41 +35,72 @@ class TableRelease(Release):
         if self.kind and self.kind not in KINDS:
             raise unknown("value of --kind", self.kind, KINDS.names())
         self._rows: dict[str, list[Row]] = {}
+        self._set_aside: list[OddRow] = []
 
     def label_files(self, folder: Folder) -> dict[str, list[str]]:
         tables = _table_files(folder)
-        rows = [row for name in tables for row in self._read(folder, name)]
+        rows = self._usable_rows(folder, tables)
         if not rows:
             raise InputError(
                 f"{folder.root}: no rows in a CSV, JSON Lines or Parquet file; it holds {folder.contents()}"
             )
         self._rows = {}
-        for number, row in enumerate(rows, 1):
-            row["id"] = row["id"] or str(number)
+        for row in rows:
             self._rows.setdefault(row["task"], []).append(row)
-        ids_repeat = len({row["id"] for row in rows}) < len(rows)
-        if ids_repeat and len(self._rows) > 1:  # The table counts its ids within each task.
+        counts_within_tasks = len({(row["task"], row["id"]) for row in rows}) > len({row["id"] for row in rows})
+        if counts_within_tasks:
             for row in rows:
                 row["id"] = f"{row['task']}/{row['id']}"
         return dict.fromkeys(self._rows, tables)
 
-    def rows(self, folder: Folder, task: str, files: Sequence[str]) -> Iterator[Row]:
-        return by_clip(self._rows[task])
+    def rows(self, folder: Folder, task: str, files: Sequence[str]) -> Iterator[Row | OddRow]:
+        return by_clip([*self._set_aside, *without_repeats(task, self._rows[task])])
 
-    def _read(self, folder: Folder, name: str) -> Iterator[Row]:
+    def _usable_rows(self, folder: Folder, tables: Sequence[str]) -> list[Row]:
+        """The rows that can be read. The rest are set aside, unless they show that the whole table is misread."""
+        rows = []
+        errors = []
+        indices: set[str] = set()
+        unusable_indices: set[str] = set()
+        self._set_aside = []
+        records = ((name, record) for name in tables for record in self._records(folder, name))
+        for number, (name, record) in enumerate(records, 1):
+            id = str(number)
+            index = ""
+            try:
+                if isinstance(record, RowError):
+                    raise record
+                record = self._by_role(record)
+                index = as_text(record.get("answer_index"))
+                indices.add(index)
+                id = record.text("id") if "id" in record else id
+                rows.append({"id": id} | self._row(folder, posixpath.dirname(name), record))
+            except RowError as error:
+                errors.append(error)
+                unusable_indices.add(index)
+                place = error.where.removeprefix(f"{folder.root}{os.sep}")
+                self._set_aside.append(OddRow("", shortened(id, 200), f"{place}: {error.cause}"))
+                if len(errors) > len(rows) + MAX_BAD_ROWS:
+                    break
+        # If the table counts its options from 1, only the rows that name the last one fail, and the rest are misread.
+        may_count_from_one = "0" not in indices and any(index.isdecimal() for index in unusable_indices)
+        if len(errors) > len(rows) or may_count_from_one:
+            others = ". Other rows cannot be read either" if len(errors) > 1 else ""
+            raise InputError(f"{errors[0]}{others}")
+        return rows
+
+    def _records(self, folder: Folder, name: str) -> Iterator[Record | RowError]:
         path = folder.path(name)
-        embedded = {}
-        if name.lower().endswith(".parquet"):
-            columns = [column for column, kind in column_types(path).items() if holds_media(kind)]
-            embedded = {fold(column): Cells(path, column, folder) for column in columns}
-            records = parquet_records(path, without=columns)
-        else:
-            records = read_records(path, [self.columns.get(role, role) for role in ROLES])
-        for at, record in enumerate(records):
+        if not name.lower().endswith(".parquet"):
+            yield from records_or_errors(path, [self.columns.get(role, role) for role in ROLES])
+            return
+        columns = [column for column, kind in column_types(path).items() if holds_media(kind)]
+        embedded = {fold(column): Cells(path, column, folder) for column in columns}
+        for at, record in enumerate(parquet_records(path, without=columns)):
             for column, cells in embedded.items():
                 head = cells.head(at)
                 record[column] = cells.media(at, f"{name}, row {at + 1}, {column}{_suffix(head)}") if head else None
-            yield self._row(folder, posixpath.dirname(name), self._by_role(record))
+            yield record
 
     def _by_role(self, record: Record) -> Record:
         """The record with each column under the name of its role."""
@@ -96,7 +128,6 @@ class TableRelease(Release):
         if task == "overall":
             raise record.error("'overall' names the total, so it cannot name a task")
         return {
-            "id": record.text("id") if "id" in record else "",
             "task": task,
             "kind": kind,
             "question": record.text("question"),
@@ -129,10 +160,10 @@ def _media(folder: Folder, base: str, record: Record) -> dict[str, Media | None]
     media: dict[str, Media | None] = dict.fromkeys(MEDIA_COLUMNS)
     for column in ("media", *MEDIA_COLUMNS):
         value = record.get(column)
-        if isinstance(value, list | dict | int | float):
-            raise record.error(f"{column!r} must be one file's path, not {json.dumps(value, default=str)[:60]}")
-        if isinstance(value, str):
-            path = value.strip()
+        if isinstance(value, list | dict | int | float) and as_text(value):
+            raise record.error(f"{column!r} must be one file's path, not {quoted(value)}")
+        if isinstance(value, str | float):  # NaN is a data frame's null.
+            path = value.strip() if isinstance(value, str) else ""
             value = folder.media(path, base, record.where) if path else None
         if not value:
             continue

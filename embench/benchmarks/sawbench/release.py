@@ -1,22 +1,29 @@
 """SAW-Bench: Parquet (from the Hub) or JSON (from the authors' download script), beside a folder of clips."""
 
+import functools
 import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from string import ascii_uppercase
 
 from embench.data.folder import Folder
+from embench.data.odd_rows import OddRow, question_of, read_rows, without_repeats
 from embench.data.parquet import parquet_records
-from embench.data.records import Record, as_text, fold, json_records
+from embench.data.records import Record, as_text, fold, json_rows
 from embench.data.release import Release, by_clip, lettered
+from embench.errors import InputError, RowError, quoted
 from embench.types import Row
 
 
-def _records(folder: Folder, name: str) -> Iterator[Record]:
+def _records(folder: Folder, name: str) -> Iterator[Record | RowError]:
     path = folder.path(name)
     if name.lower().endswith(".parquet"):
         return parquet_records(path)
-    return json_records(path, ["question"])
+    return json_rows(path, ["question"])
+
+
+def _task_of(record: Record | RowError) -> str:
+    return fold(as_text(record.get("task"))) if isinstance(record, Record) else ""
 
 
 def _preference(path: PurePosixPath) -> tuple[bool, bool]:
@@ -67,8 +74,8 @@ class SawBenchRelease(Release):
                 best_by_stem[fold(path.stem)] = str(path)
 
         tasks_in_all = set()
-        if "all" in best_by_stem:
-            tasks_in_all = {fold(record.text("task")) for record in _records(folder, best_by_stem["all"])}
+        if "all" in best_by_stem and not best_by_stem.keys() >= set(self.tasks):
+            tasks_in_all = {_task_of(record) for record in _records(folder, best_by_stem["all"])}
         found = {}
         for task in self.tasks:
             if task in best_by_stem:
@@ -77,44 +84,49 @@ class SawBenchRelease(Release):
                 found[task] = [best_by_stem["all"]]
         return found
 
-    def rows(self, folder: Folder, task: str, files: Sequence[str]) -> Iterator[Row]:
+    def rows(self, folder: Folder, task: str, files: Sequence[str]) -> Iterator[Row | OddRow]:
         path = PurePosixPath(files[0])
         base = path.parent
         if fold(base.name) == "data":  # The clips' folder is beside data/.
             base = base.parent
-        holds_all_tasks = fold(path.stem) == "all"
-        rows = []
-        for record in _records(folder, files[0]):
-            if not holds_all_tasks or fold(record["task"]) == task:
-                rows.append(self._row(folder, task, str(base), record))
+        records = list(_records(folder, files[0]))
+        if fold(path.stem) == "all":
+            for number, record in enumerate(records, 1):
+                if _task_of(record) not in self.tasks:
+                    cause = f"its task, {quoted(_task_of(record))}, is none of SAW-Bench's"
+                    yield OddRow("", f"{path}, record {number}", cause)
+            records = [record for record in records if _task_of(record) == task]
+        row_of = functools.partial(self._row, folder, task, str(base))
+        rows = without_repeats(task, read_rows(task, records, lambda record: f"{task}/{record.text('id')}", row_of))
         # The rows are sorted by clip, so that a run reads each task's shards of a built dataset from front to back.
-        rows.sort(key=lambda row: row["key"])
-        return by_clip(rows)
+        yield from by_clip(sorted(rows, key=lambda row: "" if isinstance(row, OddRow) else row["key"]))
 
     def _row(self, folder: Folder, task: str, base: str, record: Record) -> Row:
         question_id = record.text("id")
+        record.where += f" (id {question_id})"
         key = record.text("key")
         answer = record.text("answer")
-        record.where += f" (id {question_id})"
 
         choices = lettered(record, record.literal(record.key("options")))
         letter = _letter_at(answer)
         if letter is None or letter not in choices["letters"]:
-            raise record.error(f"answer must be the index of an option, counting from 0, not {answer!r}")
+            raise record.error(f"answer must be the index of an option, counting from 0, not {quoted(answer)}")
         text = choices["options"][choices["letters"].index(letter)]
         truth = as_text(record.get("ground_truth"))
         if truth != text and truth in choices["options"]:
-            raise record.error(f"answer {answer} is {text!r} (counting from 0), but ground_truth is {truth!r}")
+            raise record.error(
+                f"answer {answer} is {quoted(text)} (counting from 0), but ground_truth is {quoted(truth)}"
+            )
 
         if "/" in key or "\\" in key:
-            raise record.error(f"the key {key!r} is a path, which could lead outside the release's folder")
+            raise InputError(f"{record.where}: the key {quoted(key)} is a path, which could lead outside the release")
         scene, _, _ = key.partition("_")
         clip = posixpath.join("videos_compressed", f"Scene_{scene}", f"{key}.mp4")
         return {
             "id": f"{task}/{question_id}",
             "task": task,
             "kind": "choice",
-            "question": record.text("question"),
+            "question": question_of(record),
             "cluster": key,
             **choices,
             "reference": letter,

@@ -38,18 +38,24 @@ def _index_videos(names: Iterable[str]) -> dict[str, list[str]]:
     return index
 
 
-def _pack_frames(paths: dict[int, str]) -> bytes:
+def pack_frames(paths: dict[int, str]) -> bytes:
     """Compresses a record's thousands of frame paths, because a run keeps those of every record in memory."""
     lines = [f"{number} {path}" for number, path in paths.items()]
-    return zlib.compress("\n".join(lines).encode(), 1)
+    return zlib.compress("\n".join(lines).encode(errors="replace"), 1)
+
+
+def suspicious_paths(paths: dict[int, str]) -> list[str]:
+    """The frames' paths that may lead outside the release. The full check is slow, so the rest get it when opened."""
+    relative = (path.removeprefix(_FRAMES_ROOT) for path in paths.values())
+    return [path for path in relative if ".." in path or path.startswith(("/", "\\"))]
 
 
 def _unpack_frames(packed: bytes) -> dict[int, str]:
     paths = {}
     for line in zlib.decompress(packed).decode().split("\n"):
         number, _, path = line.partition(" ")
-        if path:
-            paths[int(number)] = path
+        if number.isdecimal() and path:
+            paths[int(number)] = path.removeprefix(_FRAMES_ROOT)
     return paths
 
 
@@ -62,18 +68,17 @@ def _describe(archive: Archive | None) -> str:
 
 
 class Videos:
-    """One split's videos. They are not looked for until one is opened, because scoring needs none."""
+    """The videos of one archive's splits. They are not looked for until one is opened, because scoring needs none."""
 
-    def __init__(self, folder: Folder, base: str, split: str) -> None:
+    def __init__(self, folder: Folder, base: str, file_name: str) -> None:
         self.folder = folder
         self.base = base
-        file_name = "train_videos.tar" if split == "train" else "test_videos.tar"
         self.archive_name = folder.name(f"data/{file_name}", base)
         self._indexing = threading.Lock()
 
     @functools.cached_property
     def _archive(self) -> Archive | None:
-        """The split's archive, which may be in data/ or beside it."""
+        """The archive, which may be in data/ or beside it."""
         beside_data = self.folder.name(os.path.basename(self.archive_name), self.base)
         for name in (self.archive_name, beside_data):
             path = self.folder.path(name)
@@ -89,22 +94,20 @@ class Videos:
     def _unpacked(self) -> dict[str, list[str]]:
         return _index_videos(Folder(self.folder.root).files(*_VIDEO_SUFFIXES, depth=16))
 
-    def media(self, main_path: str, frames: dict[int, str], fps: float, where: str) -> Media:
+    def media(self, main_path: str, fps: float, packed_frames: bytes, suspicious: list[str], where: str) -> Media:
         """A record's video.
 
         Args:
             main_path: The video's path in the record, with or without ".mp4".
-            frames: The path of each extracted frame, by frame number.
             fps: The frame rate, which is needed if the video must be made from its frames.
+            packed_frames: The paths of its extracted frames, from `pack_frames`.
+            suspicious: Those of the paths that `suspicious_paths` gave.
             where: The record's file and line, for messages.
         """
         stem = self.folder.name(main_path, where=where).removesuffix(".mp4")
-        paths = {number: path.removeprefix(_FRAMES_ROOT) for number, path in frames.items()}
-        for path in paths.values():
-            # The full check is slow, so only suspicious paths get it now. The rest get it when they are opened.
-            if ".." in path or path.startswith(("/", "\\")):
-                self.folder.name(path, where=where)
-        opener = functools.partial(self._open, stem, _pack_frames(paths), fps)
+        for path in suspicious:
+            self.folder.name(path, where=where)
+        opener = functools.partial(self._open, stem, packed_frames, fps)
         return Media(f"{stem}.mp4", opener, file=self.archive_name)
 
     def _open(self, stem: str, packed_frames: bytes, fps: float) -> IO[bytes]:
@@ -169,3 +172,7 @@ class Videos:
                 packet.duration = 1
                 container.mux(packet)
         return buffer.getvalue()
+
+
+# The test splits share an archive, so that its headers are read once. Each command has a `Folder` of its own.
+videos_of = functools.lru_cache(maxsize=2)(Videos)
