@@ -6,6 +6,7 @@ import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import IO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -28,6 +29,11 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+# A JPEG is decoded at no less than this multiple of the size that it is shrunk to. With less, fine detail would alias.
+_DRAFT_MARGIN = 1.5
+_PNG_SIGNATURE_BYTES = 8
+_PNG_CHECKSUM_BYTES = 4
+_PNG_TAG_CHUNKS = (b"eXIf", b"tEXt", b"zTXt", b"iTXt")
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # We have our own limit.
 
 
@@ -76,22 +82,113 @@ def _rgb(image: Image.Image) -> Image.Image:
         image = Image.fromarray(np.rint(scaled).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def load_picture(media: Media) -> tuple[Image.Image, bool]:
-    """The upright RGB picture, and whether its file can be sent as it is: an RGB JPEG or PNG that needs no turning.
+def _has_tags_after_pixels(png: IO[bytes]) -> bool:
+    """Whether a chunk that may hold an orientation follows a PNG's pixels."""
+    png.seek(_PNG_SIGNATURE_BYTES)
+    is_past_pixels = False
+    while len(header := png.read(8)) == 8:
+        length, kind = struct.unpack(">I4s", header)
+        if is_past_pixels and kind in _PNG_TAG_CHUNKS:
+            return True
+        is_past_pixels |= kind == b"IDAT"
+        png.seek(length + _PNG_CHECKSUM_BYTES, io.SEEK_CUR)
+    return False
+
+
+def _orientation(image: Image.Image) -> int | None:
+    """The EXIF orientation of a picture that has been opened, without decoding it if that can be helped."""
+    # Pillow decodes a whole PNG to look for tags at its end, where few files have any.
+    if image.format == "PNG" and image.fp and not _has_tags_after_pixels(image.fp):  # type: ignore[attr-defined]
+        return Image.Image.getexif(image).get(_ORIENTATION)
+    return image.getexif().get(_ORIENTATION)
+
+
+def _turn_needed(image: Image.Image) -> int | None:
+    """The orientation that is left to undo. Pillow itself turns a TIFF, and states its upright size."""
+    return None if image.format == "TIFF" else _orientation(image)
+
+
+def _upright_size(size: Size, orientation: int | None) -> Size:
+    width, height = size
+    return (height, width) if _sideways(orientation) else size
+
+
+def _is_plain(image: Image.Image, orientation: int | None) -> bool:
+    is_rgb = image.mode == "RGB" and not image.has_transparency_data
+    return image.format in ("JPEG", "PNG") and is_rgb and orientation not in _TURNS
+
+
+def _decode(image: Image.Image, orientation: int | None, size: Size) -> Image.Image:
+    """An opened picture, upright and in RGB, at a size."""
+    stored_size = _upright_size(size, orientation)
+    width, height = (math.ceil(side * _DRAFT_MARGIN) for side in stored_size)
+    # A JPEG can be decoded at a half, a quarter or an eighth of its size. The box is the part that the picture fills.
+    _, box = image.draft(None, (width, height)) or (None, None)
+    image.load()
+    picture = _rgb(image)
+    if picture is image:
+        picture = image._new(image.im)  # The same pixels as a plain picture, which has no file and no further frames.
+    if picture.size != stored_size:
+        picture = picture.resize(stored_size, Image.Resampling.BICUBIC, box)
+    picture.info.clear()  # Otherwise a processor would find the orientation, and turn the picture again.
+    return _turned(picture, orientation)
+
+
+def load_picture(media: Media, max_pixels: int | None = None) -> tuple[Image.Image, bool]:
+    """The upright RGB picture, and whether its file can be sent for it: an RGB JPEG or PNG that needs no change.
 
     Args:
         media: The picture's file.
+        max_pixels: The most pixels that it may have, or None for no limit.
     """
     with _opened(media) as image:
+        orientation = _turn_needed(image)
+        full_size = _upright_size(image.size, orientation)
+        size = size_within(full_size, max_pixels)
+        is_as_stored = _is_plain(image, orientation) and size == full_size
+        return _decode(image, orientation, size), is_as_stored
+
+
+def can_send_file(media: Media, max_pixels: int | None) -> bool:
+    """What `load_picture` would say of the file, from its header alone.
+
+    Args:
+        media: The picture's file.
+        max_pixels: The most pixels that it may have, or None for no limit.
+    """
+    with _opened(media) as image:
+        return _is_plain(image, _orientation(image)) and size_within(image.size, max_pixels) == image.size
+
+
+def load_roughly(media: Media, side: int) -> Image.Image:
+    """The upright RGB picture at whichever size is quickest to decode. All of the file is read, so damage is found.
+
+    Args:
+        media: The picture's file.
+        side: The least length of its longer side, unless the picture itself is smaller.
+    """
+    with _opened(media) as image:
+        scale = side / max(image.size)
+        image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
         image.load()
-        orientation = image.getexif().get(_ORIENTATION)
-        is_plain = image.format in ("JPEG", "PNG") and image.mode == "RGB" and not image.has_transparency_data
-        picture = _turned(_rgb(image), orientation)
-    picture.info.clear()  # Otherwise a processor would find the orientation, and turn the picture again.
-    return picture, is_plain and orientation not in _TURNS
+        return _turned(_rgb(image), _turn_needed(image))
+
+
+def is_animated(media: Media) -> bool:
+    """Whether a file is a GIF, WebP, PNG or AVIF of several frames. False if it cannot be read.
+
+    Args:
+        media: The file.
+    """
+    try:
+        with _opened(media) as image:
+            # A TIFF's pages and a camera JPEG's further pictures are no animation.
+            return image.format in ("GIF", "WEBP", "PNG", "AVIF") and bool(getattr(image, "is_animated", False))
+    except ItemError:
+        return False
 
 
 def picture_size(media: Media) -> tuple[int, int]:
@@ -101,30 +198,49 @@ def picture_size(media: Media) -> tuple[int, int]:
         media: The picture's file.
     """
     with _opened(media) as image:
-        width, height = image.size
-        orientation = image.getexif().get(_ORIENTATION)
-    return (height, width) if _sideways(orientation) else (width, height)
+        return _upright_size(image.size, _turn_needed(image))
 
 
 def _sideways(orientation: int | None) -> bool:
     return orientation in (5, 6, 7, 8)
 
 
-def _mask_orientation(mask: Image.Image, picture: Media | None) -> int | None:
-    """A mask's own orientation, or its picture's if the mask was drawn on the picture's stored pixels."""
-    own: int | None = mask.getexif().get(_ORIENTATION)
-    if own in _TURNS or picture is None:
-        return own
+class Stored(NamedTuple):
+    """How a picture lies in its file."""
+
+    size: Size
+    orientation: int | None
+
+
+def how_stored(picture: Media | None) -> Stored | None:
+    """None for no picture or an unreadable one. Scoring needs only the mask, so that is no fault here."""
+    if picture is None:
+        return None
     try:
         with _opened(picture) as image:
-            of_picture: int | None = image.getexif().get(_ORIENTATION)
-            width, height = image.size
-    except ItemError:  # Scoring needs only the mask, so an unreadable picture is no fault here.
+            return Stored(image.size, _orientation(image))
+    except ItemError:
+        return None
+
+
+def _mask_orientation(mask: Image.Image, picture: Stored | None) -> int | None:
+    """A mask's own orientation, or its picture's if the mask was drawn on the picture's stored pixels."""
+    own = _orientation(mask)
+    if own in _TURNS or picture is None:
         return own
-    if _sideways(of_picture) and width != height:
+    width, height = picture.size
+    if _sideways(picture.orientation) and width != height:
         has_stored_shape = (mask.width > mask.height) == (width > height)
-        return of_picture if has_stored_shape else own
-    return own or of_picture
+        return picture.orientation if has_stored_shape else own
+    return own or picture.orientation
+
+
+def upright_mask(media: Media, picture: Stored | None) -> tuple[Image.Image, bool]:
+    """A mask's pixels as they line up with its upright picture, and whether they had to be turned."""
+    with _opened(media) as image:
+        image.load()
+        orientation = _mask_orientation(image, picture)
+        return _turned(image, orientation), orientation in _TURNS
 
 
 def load_mask(media: Media, picture: Media | None = None) -> tuple[np.ndarray, bool]:
@@ -134,13 +250,10 @@ def load_mask(media: Media, picture: Media | None = None) -> tuple[np.ndarray, b
         media: The mask's file.
         picture: The file of the picture that it belongs to, whose orientation it may share.
     """
-    with _opened(media) as image:
-        image.load()
-        orientation = _mask_orientation(image, picture)
-        upright = _turned(image, orientation)
-        not_black = np.asarray(upright.convert("L")) > 0
-        foreground = foreground_of(upright)
-    return foreground, orientation not in _TURNS and np.array_equal(foreground, not_black)
+    upright, was_turned = upright_mask(media, how_stored(picture))
+    foreground = foreground_of(upright)
+    not_black = np.asarray(upright.convert("L")) > 0
+    return foreground, not was_turned and np.array_equal(foreground, not_black)
 
 
 def mask_bytes(media: Media, picture: Media | None) -> bytes:

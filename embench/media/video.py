@@ -6,8 +6,8 @@ import os
 import queue
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -17,6 +17,7 @@ from PIL import Image
 
 from embench.errors import MAX_CLIP_PIXELS, MAX_FRAMES, InputError, ItemError
 from embench.media.pictures import Size, resized, size_within
+from embench.media.previews import thumbnail
 from embench.media.timeline import PYAV_MAJOR, Timeline, from_frames, from_packets, opened
 from embench.support.threads import cores
 from embench.types import Clip, Media
@@ -35,6 +36,8 @@ _DISPLAY = {
 _HAS_NEW_REFORMATTER = PYAV_MAJOR >= 17
 # Gives the size that a clip's frames are to have, from the size that they have and their number. None keeps theirs.
 FrameSize = Callable[[Size, int], Size | None]
+# Makes a file of a frame.
+Encode = Callable[[Image.Image], bytes]
 
 
 @dataclass
@@ -46,12 +49,24 @@ class Frames:
         indices: Each one's index in the clip.
         times: Each one's time in seconds, from the start of the clip.
         duration: The clip's length in seconds.
+        encoded: Each frame as a file, if `load_clip` was told to encode them. `images` then holds only thumbnails.
+        encoded_size: The (width, height) of the encoded frames.
     """
 
     images: list[Image.Image]
     indices: list[int]
     times: list[float]
     duration: float
+    encoded: list[bytes] = field(default_factory=list)
+    encoded_size: Size | None = None
+
+
+class _Kept(NamedTuple):
+    """What is kept of a decoded frame: the picture itself, or else its thumbnail and its file."""
+
+    size: Size
+    image: Image.Image
+    encoded: bytes | None = None
 
 
 class _Converter:
@@ -237,38 +252,55 @@ def clip_times(clip: Clip, timeline: Timeline, indices: list[int]) -> list[float
     return [float(times[index]) for index in indices]
 
 
-def _sample(
-    clip: Clip, timeline: Timeline, max_pixels: int | None, only_first: bool, frame_size: FrameSize | None
-) -> Frames | None:
-    """None if the packets promised a frame that the decoder did not give."""
-    indices = choose_frames(clip, timeline, max_pixels)
-    stretch = timeline.stretch(clip)
-    wanted = indices[:1] if only_first else indices
-    in_file = [stretch.first_index + index for index in wanted]
+def _decode(
+    media: Media, timeline: Timeline, indices: list[int], size_for: Callable[[Size], Size], encode: Encode | None
+) -> list[_Kept] | None:
+    """The frames at these indices in the file. None if the packets promised one that the decoder did not give."""
 
-    def finish(image: Image.Image) -> Image.Image:
-        size = size_within(image.size, max_pixels)
-        if frame_size:
-            size = frame_size(size, len(indices)) or size
-        return resized(image, size)
+    def finish(image: Image.Image) -> _Kept:
+        image = resized(image, size_for(image.size))
+        return _Kept(image.size, thumbnail(image), encode(image)) if encode else _Kept(image.size, image)
 
     if timeline.pts is None:
-        decoded = _decode_plainly(clip.media, in_file, finish)
+        decoded = _decode_plainly(media, indices, finish)
     else:
-        decoded = _decode_by_seeking(clip.media, timeline, in_file, finish)
-    if len(decoded) < len(set(in_file)):
+        decoded = _decode_by_seeking(media, timeline, indices, finish)
+    if len(decoded) < len(set(indices)):
         return None
+    frames: list[_Kept] = []
+    used = set()
+    for index in indices:
+        frame = decoded[index]
+        # A short clip repeats frames. Each repeat is a picture of its own, since a caller may draw on it.
+        frames.append(frame._replace(image=frame.image.copy()) if index in used else frame)
+        used.add(index)
+    first_size = frames[0].size
+    if any(frame.size != first_size for frame in frames):
+        # A stream can change its size midway. As in a player's window, every frame gets the size of the first.
+        return _decode(media, timeline, indices, lambda _: first_size, encode)
+    return frames
 
-    # A stream can change its size midway. As in a player's window, every frame gets the size of the first.
-    images = [decoded[index] for index in in_file]
-    size = images[0].size
-    images = [image if image.size == size else image.resize(size) for image in images]
+
+def describe_frames(clip: Clip, timeline: Timeline, max_pixels: int | None = None) -> Frames:
+    """The indices, times and duration that `load_clip` gives, without any images.
+
+    Args:
+        clip: The clip, with how to sample it.
+        timeline: The timeline of the clip's file.
+        max_pixels: The most pixels that each frame will keep, or None for no limit.
+    """
+    indices = choose_frames(clip, timeline, max_pixels)
+    stretch = timeline.stretch(clip)
     duration = len(stretch.times) / clip.frame_rate if clip.frame_rate else stretch.duration
-    return Frames(images, indices, clip_times(clip, timeline, indices), duration)
+    return Frames([], indices, clip_times(clip, timeline, indices), duration)
 
 
 def load_clip(
-    clip: Clip, max_pixels: int | None = None, only_first: bool = False, frame_size: FrameSize | None = None
+    clip: Clip,
+    max_pixels: int | None = None,
+    only_first: bool = False,
+    frame_size: FrameSize | None = None,
+    encode: Encode | None = None,
 ) -> Frames:
     """Samples a clip as it asks.
 
@@ -278,10 +310,27 @@ def load_clip(
         only_first: Decode only the first of the frames. `indices` and `times` still list them all.
         frame_size: Gives the frames' final size, from their size within `max_pixels` and their number. Each frame is
             resized once, as it is decoded.
+        encode: Makes a file of each frame as it is decoded, which is kept in the frame's place.
     """
-    frames = _sample(clip, timeline_of(clip.media, clip.end), max_pixels, only_first, frame_size)
-    if frames is None:
-        frames = _sample(clip, from_frames(clip.media, clip.end), max_pixels, only_first, frame_size)
+
+    def sample(timeline: Timeline) -> Frames | None:
+        frames = describe_frames(clip, timeline, max_pixels)
+
+        def size_for(full_size: Size) -> Size:
+            size = size_within(full_size, max_pixels)
+            return (frame_size(size, len(frames.indices)) if frame_size else None) or size
+
+        first_index = timeline.stretch(clip).first_index
+        wanted = frames.indices[:1] if only_first else frames.indices
+        kept = _decode(clip.media, timeline, [first_index + index for index in wanted], size_for, encode)
+        if kept is None:
+            return None
+        frames.images = [frame.image for frame in kept]
+        frames.encoded = [frame.encoded for frame in kept if frame.encoded]
+        frames.encoded_size = kept[0].size if encode else None
+        return frames
+
+    frames = sample(timeline_of(clip.media, clip.end)) or sample(from_frames(clip.media, clip.end))
     assert frames is not None  # Plain decoding gives every frame or raises.
     return frames
 

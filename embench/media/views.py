@@ -1,17 +1,18 @@
 """A request's media, decoded once for all the questions on them, in the form that the model is to see."""
 
-import base64
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, TypeGuard, TypeVar
 
 from PIL import Image
 
 from embench.errors import MAX_PICTURE_PIXELS, ItemError
-from embench.media.pictures import encode, grid, grid_size, load_picture, picture_size, size_within, within
-from embench.media.video import Frames, FrameSize, load_clip
+from embench.media.pictures import Size, can_send_file, grid, grid_size, load_picture, picture_size, size_within, within
+from embench.media.previews import file_preview
+from embench.media.previews import preview as preview
+from embench.media.video import Encode, Frames, FrameSize, load_clip
 from embench.support.threads import cores, map_ahead
 from embench.types import (
     SHOWN_SIZE,
@@ -27,10 +28,6 @@ from embench.types import (
 )
 
 T = TypeVar("T")
-_PREVIEW_SIDE = 400
-_STRIP_FRAMES = 16
-_STRIP_SIDE = 128
-_STRIP_GAP = 2
 
 
 @dataclass
@@ -39,10 +36,11 @@ class View:
 
     Args:
         form: "picture", or for a clip "images", "video" or "grid".
-        images: The picture, the frames, or the one picture of a grid.
+        images: The picture, the frames, or the one picture of a grid. It is empty if they were left encoded.
         preview: A small JPEG for the report, in base64.
         frames: For a clip, the frames that were sampled.
         file: The picture's file, if it can be sent as it is.
+        encoded_size: If `images` is empty, the size of the picture in `file` or of the frames in `frames.encoded`.
     """
 
     form: str
@@ -50,10 +48,23 @@ class View:
     preview: str
     frames: Frames | None = None
     file: Media | None = None
+    encoded_size: Size | None = None
+
+    @property
+    def size(self) -> Size:
+        return self.encoded_size or self.images[0].size
+
+    @property
+    def picture_count(self) -> int:
+        return len(self.frames.indices) if self.frames and self.form != "grid" else 1
+
+    def copy(self) -> "View":
+        """The same view with pictures of its own."""
+        return replace(self, images=[image.copy() for image in self.images])
 
     def shown(self) -> dict[str, Any]:
         """The entry for `Reply.shown`."""
-        return _entry(self.form, self.images[0].size, self.frames) | {"preview": self.preview}
+        return _entry(self.form, self.size, self.frames) | {"preview": self.preview}
 
 
 def _entry(form: str, size: tuple[int, int], frames: Frames | None = None) -> dict[str, Any]:
@@ -64,33 +75,9 @@ def _entry(form: str, size: tuple[int, int], frames: Frames | None = None) -> di
     return entry
 
 
-def _small(image: Image.Image, side: int) -> Image.Image:
-    scale = min(1, side / max(image.size))
-    width, height = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-    if scale < 0.4:  # Averaging every pixel of every frame would cost as much as decoding them.
-        image = image.resize((2 * width, 2 * height), Image.Resampling.NEAREST)
-    return image.resize((width, height), Image.Resampling.BOX)
-
-
-def _strip(images: Sequence[Image.Image]) -> Image.Image:
-    count = min(len(images), _STRIP_FRAMES)
-    indices = [at * (len(images) - 1) // (count - 1) for at in range(count)]
-    cells = [_small(images[index], _STRIP_SIDE) for index in indices]
-    width, height = cells[0].size
-    strip = Image.new("RGB", (count * (width + _STRIP_GAP) - _STRIP_GAP, height), "white")
-    for at, cell in enumerate(cells):
-        strip.paste(cell, (at * (cell.width + _STRIP_GAP), 0))
-    return strip
-
-
-def preview(images: Sequence[Image.Image]) -> str:
-    """A small JPEG for the report, in base64.
-
-    Args:
-        images: One picture, or a clip's frames. Up to 16 frames are chosen evenly and put in a row.
-    """
-    small = _small(images[0], _PREVIEW_SIDE) if len(images) == 1 else _strip(images)
-    return base64.b64encode(encode(small, "JPEG", quality=60)).decode()
+def is_video(part: Picture | Clip) -> TypeGuard[Clip]:
+    """Whether it is a clip that is to be shown as a video."""
+    return isinstance(part, Clip) and part.frames_as == "video"
 
 
 def _frame_limit(clip: Clip, max_pixels: int | None) -> int | None:
@@ -114,41 +101,60 @@ def _load_grid(clip: Clip, max_pixels: int | None, observation: Image.Image | No
     return View("grid", [sheet], preview([sheet]), frames)
 
 
-def load_view(part: Picture | Clip, max_pixels: int | None, makers_size: FrameSize | None = None) -> View:
+def _load_picture(media: Media, max_pixels: int | None, prefers_file: bool) -> View:
+    if prefers_file and can_send_file(media, max_pixels):
+        return View("picture", [], file_preview(media), file=media, encoded_size=picture_size(media))
+    image, is_as_stored = load_picture(media, max_pixels)
+    return View("picture", [image], preview([image]), file=media if is_as_stored else None)
+
+
+def load_view(
+    part: Picture | Clip, max_pixels: int | None, makers_size: FrameSize | None = None, encode: Encode | None = None
+) -> View:
     """Decodes one picture or clip.
 
     Args:
         part: The picture, or the clip with how to sample and show it.
         max_pixels: The most pixels in each picture, or None for no limit.
         makers_size: As for `load_views`.
+        encode: As for `load_views`.
     """
     if isinstance(part, Picture):
-        picture, can_send_file = load_picture(part.media)
-        image = within(picture, max_pixels)
-        file = part.media if can_send_file and image is picture else None
-        return View("picture", [image], preview([image]), file=file)
+        return _load_picture(part.media, max_pixels, prefers_file=encode is not None)
     if part.frames_as == "grid":
         return _load_grid(part, max_pixels)
     has_makers_size = part.frames_as == "video" and part.sizing == "makers"
-    frames = load_clip(part, max_pixels, frame_size=makers_size if has_makers_size else None)
-    return View(part.frames_as, frames.images, preview(frames.images), frames)
+    frames = load_clip(part, max_pixels, frame_size=makers_size if has_makers_size else None, encode=encode)
+    images = [] if encode else frames.images
+    return View(part.frames_as, images, preview(frames.images), frames, encoded_size=frames.encoded_size)
 
 
-def load_views(request: Request, makers_size: FrameSize | None = None) -> list[View]:
+def load_views(request: Request, makers_size: FrameSize | None = None, encode: Encode | None = None) -> list[View]:
     """A view for each of a request's media, in order. A grid and its observation make one view together.
 
     Args:
         request: The request, which may be a draft.
         makers_size: Gives the size of a video's frames, from their size and their number. It is used for the videos
             whose `sizing` is "makers". Each frame is resized as it is decoded, so they are never all held at full size.
+        encode: For a back end that sends files. It makes a file of each frame as that is decoded. A picture whose own
+            file can be sent is then only checked and previewed.
     """
     for part in request.media:
         part.media.digest()  # The run records it, and it costs least now, when the file is about to be read anyway.
     if pair := _grid_with_observation(request):
         clip, picture = pair
-        observation, _ = load_picture(picture.media)
-        return [_load_grid(clip, request.max_pixels, within(observation, request.max_pixels))]
-    return [load_view(part, request.max_pixels, makers_size) for part in request.media]
+        observation, _ = load_picture(picture.media, request.max_pixels)
+        return [_load_grid(clip, request.max_pixels, observation)]
+    return [load_view(part, request.max_pixels, makers_size, encode) for part in request.media]
+
+
+def preview_views(request: Request) -> list[View]:
+    """The views for a caller that needs no pixels. The media are read and checked as `load_views` does.
+
+    Args:
+        request: The request, which may be a draft.
+    """
+    return load_views(request, encode=lambda _: b"")
 
 
 def _measure(part: Picture | Clip, max_pixels: int | None, has_observation: bool = False) -> dict[str, Any]:

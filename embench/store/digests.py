@@ -6,7 +6,7 @@ from contextlib import suppress
 import xxhash
 
 from embench.errors import ItemError
-from embench.media.pictures import load_mask
+from embench.media.masks import load_foreground
 from embench.types import Item, Media, Request, describe_part, digest_of
 
 
@@ -42,8 +42,10 @@ def file_digests(item: Item, shows_media: bool) -> dict[str, str]:
     if item.mask:
         with suppress(ItemError):
             # A build may convert the file, but it keeps the foreground.
-            foreground, _ = load_mask(item.mask, item.picture)
-            digests["mask"] = xxhash.xxh3_128_hexdigest(f"{foreground.shape}".encode() + foreground.tobytes())
+            foreground = load_foreground(item.mask, item.picture)
+            state = xxhash.xxh3_128(f"{foreground.shape}".encode())
+            state.update(foreground.data)
+            digests["mask"] = state.hexdigest()
     return digests
 
 
