@@ -60,10 +60,10 @@ class Anthropic(Hosted):
         return super().encode_views(views)
 
     def _check_sides(self, views: list[View]) -> None:
-        count = sum(len(view.images) for view in views)
+        count = sum(view.picture_count for view in views)
         limit = 2000 if count > 20 else 8000
         for view in views:
-            width, height = view.images[0].size
+            width, height = view.size
             if max(width, height) > limit:
                 raise ItemError(
                     f"{width}x{height} is over anthropic's limit of {limit} pixels a side "

@@ -11,7 +11,7 @@ from PIL import Image
 
 from embench.config import Options
 from embench.errors import InputError, ItemError
-from embench.media.pictures import encode
+from embench.media.pictures import encode, load_picture
 from embench.media.views import View, by_media, load_views, prepared
 from embench.models.common import find_key, recordable, refuse_unused_output, require
 from embench.models.families import native, thinks_by_default
@@ -36,6 +36,11 @@ _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, AssertionError
 _CLOSED_MODEL_TOKENS = 8192
 # A reply of more tokens than this can take longer than the usual timeout.
 _LONG_REPLY_TOKENS = 20_000
+
+
+def jpeg(image: Image.Image) -> bytes:
+    """A frame or a picture as it is sent."""
+    return encode(image, "JPEG", quality=90)
 
 
 class Hosted(Model):
@@ -215,15 +220,18 @@ class Hosted(Model):
         """Called when a group's last request has ended."""
 
     def encode_view(self, view: View) -> list[Encoded]:
+        if view.frames and view.frames.encoded:
+            return [Encoded("image/jpeg", data) for data in view.frames.encoded]
         if view.form == "picture" and self.pixel_limit:
-            size = self.pixel_limit.fit(view.images[0].size)
-            if size != view.images[0].size:
-                view.images = [view.images[0].resize(size)]
-                view.file = None
+            size = self.pixel_limit.fit(view.size)
+            if size != view.size:
+                picture = load_picture(view.file)[0] if view.file else view.images[0]
+                view.images = [picture.resize(size)]
+                view.file = view.encoded_size = None
         if view.file:
             data = view.file.read()
             return [Encoded("image/png" if data.startswith(b"\x89PNG") else "image/jpeg", data)]
-        return [Encoded("image/jpeg", encode(image, "JPEG", quality=90)) for image in view.images]
+        return [Encoded("image/jpeg", jpeg(image)) for image in view.images]
 
     def encode_views(self, views: list[View]) -> Payload:
         """The views as pictures in the provider's form, checked against its limits."""
@@ -233,7 +241,7 @@ class Hosted(Model):
         return Payload(blocks, [view.shown() for view in views])
 
     def load_media(self, request: Request) -> Payload:
-        return self.encode_views(load_views(request))
+        return self.encode_views(load_views(request, encode=jpeg))
 
     def _count_tokens(self, size: Size) -> int:
         """The server's count of input tokens for a request with a blank picture of this size."""

@@ -17,6 +17,7 @@ from embench.models.hosted.jobs import Block, Encoded, Job
 from embench.models.hosted.reasoning import check_can_turn_off, check_can_turn_on
 from embench.models.hosted.responses import counts, read_choice
 from embench.models.hosted.services import ALIBABA, AZURE, OPENAI, OPENROUTER, OWN, find_service
+from embench.models.hosted.transport import DataUrl, Transport
 from embench.models.thinking import separate_thinking
 from embench.types import Reply
 
@@ -37,15 +38,16 @@ def merged(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, A
 class ChatCompletions(Hosted):
     """Servers differ in the optional fields that they take. This learns which from their errors."""
 
-    provider = library = "openai"
+    provider = "openai"
+    library = "httpx2"
     key_names = ("OPENAI_API_KEY",)
 
     def __init__(self, name: str, options: Options) -> None:
-        url = options.base_url or os.environ.get("OPENAI_BASE_URL")
+        self.url = options.base_url or os.environ.get("OPENAI_BASE_URL")
         # Whether the model may be on another server than OpenAI's, which then needs no key.
-        self.served = bool(url)
+        self.served = bool(self.url)
         arguments = dict(options.model_arg)
-        self.service = find_service(url, arguments.pop("service", None))
+        self.service = find_service(self.url, arguments.pop("service", None))
         self.is_alibaba = self.service is ALIBABA
         self.is_closed = self.service in (OPENAI, AZURE) or names.is_closed_reasoner(name)
         self.pays_for_cache_writes = names.needs_cache_breakpoints(name)
@@ -116,13 +118,11 @@ class ChatCompletions(Hosted):
             return {"reasoning_effort": "medium" if is_on else "none"}
         return {"chat_template_kwargs": {"enable_thinking": is_on}}
 
-    def connect(self) -> Any:
-        import openai
-
-        return openai.OpenAI(api_key=self.key, base_url=self.base_url, timeout=self.timeout, max_retries=0)
+    def connect(self) -> Transport:
+        return Transport(self.url, self.key, self.timeout)
 
     def picture_block(self, picture: Encoded) -> Block:
-        return {"type": "image_url", "image_url": {"url": picture.url}}
+        return {"type": "image_url", "image_url": {"url": DataUrl(picture.mime, [picture.data])}}
 
     def body(self, job: Job) -> dict[str, Any]:
         """The request's fields, without those that --model-arg gives."""
@@ -147,17 +147,7 @@ class ChatCompletions(Hosted):
 
     def post(self, body: dict[str, Any]) -> Any:
         """Sends a chat request, and returns the response's JSON. Raises Fault for an error, even inside a 200."""
-        client = self.client
-        import openai
-
-        try:
-            # The SDK's typed call would be slower than `post`: it walks every part of every message, and imports more.
-            response = client.post("/chat/completions", body=body, cast_to=object)
-        except openai.APIStatusError as error:
-            # The error's own message can lack the code, which is what tells spent credit from a throttle.
-            raise Fault(error.status_code, error.body or error.message, error.response.headers) from None
-        except openai.APIConnectionError as error:
-            raise Fault(None, f"{error} {error.__cause__}", reached=isinstance(error, openai.APITimeoutError)) from None
+        response = self.client.post("/chat/completions", body)
         if isinstance(response, Mapping) and response.get("error"):
             raise Fault.in_body(response["error"])
         return response

@@ -7,18 +7,19 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeGuard
+from typing import Any
 
 from embench.errors import InputError, ItemError
+from embench.media.previews import preview
 from embench.media.video import choose_frames, clip_times, load_clip, timeline_of
-from embench.media.views import load_view, preview
+from embench.media.views import is_video, load_view
 from embench.models.common import redact
-from embench.models.hosted.base import Hosted
+from embench.models.hosted.base import Hosted, jpeg
 from embench.models.hosted.faults import Fault, connection_fault
 from embench.models.hosted.jobs import Block, Encoded, Job, Payload
 from embench.models.hosted.names import is_gemini_2_5, is_gemini_3_or_later
 from embench.models.hosted.responses import counts
-from embench.types import Clip, Finish, Media, Picture, Reply, Request
+from embench.types import Clip, Finish, Media, Reply, Request
 
 log = logging.getLogger("embench")
 _REFUSALS = (
@@ -64,10 +65,6 @@ def _sdk_has_media_processing() -> bool:
     from google.genai import types
 
     return "media_processing" in types.Part.model_fields
-
-
-def _is_native(part: Picture | Clip) -> TypeGuard[Clip]:
-    return isinstance(part, Clip) and part.frames_as == "video"
 
 
 def _describe_native(clip: Clip) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -147,14 +144,15 @@ class Gemini(Hosted):
         return file
 
     def load_media(self, request: Request) -> Payload:
-        clips = {at: part for at, part in enumerate(request.media) if _is_native(part)}
+        clips = {at: part for at, part in enumerate(request.media) if is_video(part)}
         if not clips:
             return super().load_media(request)
         # Everything is read and checked before anything is uploaded.
         descriptions = {at: _describe_native(clip) for at, clip in clips.items()}
         if request.max_pixels:
             self.warn_once("--max-pixels does not apply to a clip that Gemini samples itself")
-        views = [load_view(part, request.max_pixels) for part in request.media if not _is_native(part)]
+        others = [part for part in request.media if not is_video(part)]
+        views = [load_view(part, request.max_pixels, encode=jpeg) for part in others]
         payload = self.encode_views(views)
 
         files = {}

@@ -2,22 +2,29 @@
 
 import functools
 import logging
+from dataclasses import replace
 from typing import Any
 
 from embench.config import Options
 from embench.errors import ItemError
-from embench.media.views import View, load_views
-from embench.models.families import family_of, takes_video
+from embench.media.video import describe_frames, timeline_of
+from embench.media.views import View, is_video, load_views
+from embench.models.families import family_of, makers_frame_size, takes_video
 from embench.models.hosted import served_video
+from embench.models.hosted.base import jpeg
 from embench.models.hosted.chat_completions import ChatCompletions
 from embench.models.hosted.faults import Fault
 from embench.models.hosted.jobs import Encoded, Job, Payload
 from embench.models.hosted.services import OWN
-from embench.types import Clip, Reply, Request
+from embench.types import Clip, Picture, Reply, Request
 
 log = logging.getLogger("embench")
 # The most seconds to wait for a server to say what it is.
 _INQUIRY_TIMEOUT = 60
+
+
+def _as_pictures(part: Picture | Clip) -> Picture | Clip:
+    return replace(part, frames_as="images") if is_video(part) else part
 
 
 class OpenAI(ChatCompletions):
@@ -56,13 +63,10 @@ class OpenAI(ChatCompletions):
 
     @functools.cached_property
     def _is_vllm(self) -> bool:
-        client = self.client.with_options(timeout=min(self.timeout, _INQUIRY_TIMEOUT))
-        import openai
-
         try:
-            listing = client.get("/models", cast_to=object)
+            listing = self.client.get("/models", min(self.timeout, _INQUIRY_TIMEOUT))
             return any(model["owned_by"] == "vllm" for model in listing["data"])
-        except (openai.APIError, LookupError, TypeError, ValueError):
+        except (Fault, LookupError, TypeError, ValueError):
             return False
 
     @functools.cached_property
@@ -70,40 +74,35 @@ class OpenAI(ChatCompletions):
         return served_video.try_timed_video(self.post, self.name)
 
     def load_media(self, request: Request) -> Payload:
-        clips = {at: part for at, part in enumerate(request.media) if isinstance(part, Clip)}
-        clips = {at: clip for at, clip in clips.items() if clip.frames_as == "video"}
-        views = load_views(request)
+        clips = [part for part in request.media if is_video(part)]
         if not clips:
-            return self.encode_views(views)
-        videos = [views[at] for at in clips]
-        timings = [served_video.video_metadata(view.frames) for view in videos if view.frames]
+            return super().load_media(request)
+        # Frames are sized and encoded as they are decoded, so their form is settled first.
+        planned = [describe_frames(clip, timeline_of(clip.media, clip.end), max_pixels=1) for clip in clips]
+        timings = [served_video.video_metadata(frames) for frames in planned]
         family = family_of(self.name)
-        if reason := served_video.why_not_video(timings, len(views), family):
+        if reason := served_video.why_not_video(timings, len(request.media), family):
             self.warn_once(f"Some clips go as pictures, because {reason}")
-            for view in videos:
-                view.form = "images"
-            return self.encode_views(views)
-        for at, clip in clips.items():
-            if clip.sizing == "makers":
-                served_video.resize_as_makers_do(views[at], family, request.max_pixels)
-        payload = self._encode_with_videos(views)
-        payload.video_metadata = timings[0]
-        return payload
+            return super().load_media(replace(request, media=tuple(map(_as_pictures, request.media))))
+        makers_size = functools.partial(makers_frame_size, family, max_pixels=request.max_pixels)
+        return self._encode_with_videos(load_views(request, makers_size, jpeg))
 
     def _encode_with_videos(self, views: list[View]) -> Payload:
         pictures: list[Encoded] = []
         frames: list[Encoded] = []
         blocks = []
+        metadata = {}
         for view in views:
             encoded = self.encode_view(view)
-            if view.form == "video":
+            if view.form == "video" and view.frames:
+                metadata = served_video.video_metadata(view.frames)
                 frames += encoded
                 blocks.append([served_video.video_block(encoded)])
             else:
                 pictures += encoded
                 blocks.append([self.picture_block(picture) for picture in encoded])
         self.limits.check_encoded(pictures, frames)
-        return Payload(blocks, [view.shown() for view in views])
+        return Payload(blocks, [view.shown() for view in views], video_metadata=metadata)
 
     def body(self, job: Job) -> dict[str, Any]:
         body = super().body(job)

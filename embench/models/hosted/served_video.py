@@ -8,10 +8,10 @@ from PIL import Image
 
 from embench.media.pictures import encode
 from embench.media.video import Frames
-from embench.media.views import View
-from embench.models.families import Family, makers_frame_size
+from embench.models.families import Family
 from embench.models.hosted.faults import Fault
 from embench.models.hosted.jobs import Block, Encoded, Payload
+from embench.models.hosted.transport import DataUrl
 
 # Unless a request says otherwise, vLLM keeps a video's first 32 frames, and takes them to be a second apart.
 FRAMES_KEPT_BY_DEFAULT = 32
@@ -22,8 +22,7 @@ _RATE = 1000
 
 
 def video_block(frames: Sequence[Encoded]) -> Block:
-    data = ",".join(frame.base64 for frame in frames)
-    return {"type": "video_url", "video_url": {"url": f"data:video/jpeg;base64,{data}"}}
+    return {"type": "video_url", "video_url": {"url": DataUrl("video/jpeg", [frame.data for frame in frames])}}
 
 
 def video_metadata(frames: Frames) -> dict[str, Any]:
@@ -60,12 +59,6 @@ def why_not_video(timings: Sequence[dict[str, Any]], view_count: int, family: Fa
     if timings[0]["num_frames"] == 1:
         return "a single frame is no video"
     return None
-
-
-def resize_as_makers_do(view: View, family: Family | None, max_pixels: int | None) -> None:
-    size = makers_frame_size(family, view.images[0].size, len(view.images), max_pixels)
-    if size and size != view.images[0].size:
-        view.images = [image.resize(size, Image.Resampling.BICUBIC) for image in view.images]
 
 
 def least_video_tokens(payload: Payload, family: Family | None) -> int:
