@@ -4,7 +4,7 @@ import functools
 import itertools
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
 from PIL import Image
@@ -25,7 +25,7 @@ from embench.models.hosted.responses import finish_reply
 from embench.models.hosted.retry import Filtered, Retrier
 from embench.models.layout import arrange
 from embench.models.thinking import THINKING_TOKENS
-from embench.support.threads import map_as_done
+from embench.support.threads import cores, map_as_done
 from embench.types import Failure, Model, Reply, Request
 
 log = logging.getLogger("embench")
@@ -61,6 +61,7 @@ class Hosted(Model):
     pays_for_cache_writes = False
     takes_parts = True
     takes_thinking = True
+    streams = True
 
     def __init__(self, name: str, options: Options) -> None:
         self.name = name
@@ -250,13 +251,17 @@ class Hosted(Model):
         return self._call(job).usage.get("input_tokens", 0)
 
     def _prepare(self, group: list[Request]) -> list[Job]:
+        if self.system_argument in self.arguments and any(request.system for request in group):
+            raise InputError(f"the prompt and --model-arg {self.system_argument} both give a system message; keep one")
         self.limits.check_before_decoding(group[0])
         first_goes_alone = self.pays_for_cache_writes and self.concurrency > 1
         return make_jobs(group, self.load_media(group[0]), first_goes_alone)
 
-    def _jobs(self, requests: Sequence[Request]) -> Iterator[Job | Failure]:
+    def _jobs(self, requests: Iterable[Request]) -> Iterator[Job | Failure]:
+        # No more is prepared than keeps the cores busy. It takes memory, and another rank could be sending it.
+        ahead = min(self.concurrency, cores() // 2 + 2, 8)
         try:
-            for ready in prepared(by_media(requests), self._prepare, ahead=min(self.concurrency, 8) + 1):
+            for ready in prepared(by_media(requests), self._prepare, ahead):
                 if isinstance(ready, Failure):
                     yield ready
                 else:
@@ -328,21 +333,20 @@ class Hosted(Model):
                 self.release(job.payload)
         return result
 
-    def _results(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
+    def _results(self, requests: Iterable[Request]) -> Iterator[Reply | Failure]:
         self.retrier.start()
         self._passed_on = set()
         schedule = Schedule(most_held=self.concurrency)
         jobs = itertools.takewhile(lambda _: not self.retrier.stop_error, schedule.order(self._jobs(requests)))
         answer = functools.partial(self._answer, schedule)
+        workers = min(self.concurrency, len(requests)) if isinstance(requests, Sized) else self.concurrency
         # A stop is raised last, so that the replies to the requests in flight are still stored.
-        for result in map_as_done(answer, jobs, min(self.concurrency, len(requests))):
+        for result in map_as_done(answer, jobs, workers):
             if result is not None:
                 yield result
         if self.retrier.stop_error:
             raise self.retrier.stop_error
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
+    def generate(self, requests: Iterable[Request]) -> Iterator[Reply | Failure]:
         self.check()
-        if self.system_argument in self.arguments and any(request.system for request in requests):
-            raise InputError(f"the prompt and --model-arg {self.system_argument} both give a system message; keep one")
         return self._results(requests)
