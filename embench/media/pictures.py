@@ -38,7 +38,8 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, modul
 
 
 @contextmanager
-def _opened(media: Media) -> Iterator[Image.Image]:
+def open_picture(media: Media) -> Iterator[Image.Image]:
+    """A picture that is not yet decoded. Pillow's errors, also those of decoding it, are raised as ItemError."""
     too_large = ItemError(f"{media.name}: the picture is over the limit of {MAX_PICTURE_PIXELS:,} pixels")
     try:
         with media.open() as file:
@@ -75,7 +76,8 @@ def _white_level(mode: str, values: np.ndarray) -> float:
     return float(values.max())
 
 
-def _rgb(image: Image.Image) -> Image.Image:
+def as_rgb(image: Image.Image) -> Image.Image:
+    """The picture in 8-bit RGB, with any transparency laid on white. It is the picture itself if that is so already."""
     if _is_deep(image):
         values = np.nan_to_num(np.asarray(image, dtype=np.float32))
         scaled = values.clip(0) * (255 / _white_level(image.mode, values))
@@ -128,7 +130,7 @@ def _decode(image: Image.Image, orientation: int | None, size: Size) -> Image.Im
     # A JPEG can be decoded at a half, a quarter or an eighth of its size. The box is the part that the picture fills.
     _, box = image.draft(None, (width, height)) or (None, None)
     image.load()
-    picture = _rgb(image)
+    picture = as_rgb(image)
     if picture is image:
         picture = image._new(image.im)  # The same pixels as a plain picture, which has no file and no further frames.
     if picture.size != stored_size:
@@ -144,7 +146,7 @@ def load_picture(media: Media, max_pixels: int | None = None) -> tuple[Image.Ima
         media: The picture's file.
         max_pixels: The most pixels that it may have, or None for no limit.
     """
-    with _opened(media) as image:
+    with open_picture(media) as image:
         orientation = _turn_needed(image)
         full_size = _upright_size(image.size, orientation)
         size = size_within(full_size, max_pixels)
@@ -159,7 +161,7 @@ def can_send_file(media: Media, max_pixels: int | None) -> bool:
         media: The picture's file.
         max_pixels: The most pixels that it may have, or None for no limit.
     """
-    with _opened(media) as image:
+    with open_picture(media) as image:
         return _is_plain(image, _orientation(image)) and size_within(image.size, max_pixels) == image.size
 
 
@@ -170,11 +172,11 @@ def load_roughly(media: Media, side: int) -> Image.Image:
         media: The picture's file.
         side: The least length of its longer side, unless the picture itself is smaller.
     """
-    with _opened(media) as image:
+    with open_picture(media) as image:
         scale = side / max(image.size)
         image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
         image.load()
-        return _turned(_rgb(image), _turn_needed(image))
+        return _turned(as_rgb(image), _turn_needed(image))
 
 
 def is_animated(media: Media) -> bool:
@@ -184,7 +186,7 @@ def is_animated(media: Media) -> bool:
         media: The file.
     """
     try:
-        with _opened(media) as image:
+        with open_picture(media) as image:
             # A TIFF's pages and a camera JPEG's further pictures are no animation.
             return image.format in ("GIF", "WEBP", "PNG", "AVIF") and bool(getattr(image, "is_animated", False))
     except ItemError:
@@ -197,7 +199,7 @@ def picture_size(media: Media) -> tuple[int, int]:
     Args:
         media: The picture's file.
     """
-    with _opened(media) as image:
+    with open_picture(media) as image:
         return _upright_size(image.size, _turn_needed(image))
 
 
@@ -217,7 +219,7 @@ def how_stored(picture: Media | None) -> Stored | None:
     if picture is None:
         return None
     try:
-        with _opened(picture) as image:
+        with open_picture(picture) as image:
             return Stored(image.size, _orientation(image))
     except ItemError:
         return None
@@ -237,7 +239,7 @@ def _mask_orientation(mask: Image.Image, picture: Stored | None) -> int | None:
 
 def upright_mask(media: Media, picture: Stored | None) -> tuple[Image.Image, bool]:
     """A mask's pixels as they line up with its upright picture, and whether they had to be turned."""
-    with _opened(media) as image:
+    with open_picture(media) as image:
         image.load()
         orientation = _mask_orientation(image, picture)
         return _turned(image, orientation), orientation in _TURNS

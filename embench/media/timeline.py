@@ -11,6 +11,7 @@ import av
 import numpy as np
 
 from embench.errors import MAX_CLIP_LENGTH, MAX_PICTURE_PIXELS, ItemError
+from embench.media.damage import CUT_SHORT, ZEROED, damage_at_end
 from embench.types import Clip, Media
 
 PYAV_MAJOR = int(av.__version__.partition(".")[0])
@@ -25,12 +26,9 @@ _INDEXED_CONTAINERS = ("mov", "matroska")
 _STRETCH_TOLERANCE = 0.001
 # Timestamps can come out of order, so decoding goes on for this many frames after the end of a stretch.
 _EXTRA_FRAMES = 16
-# The id of a Matroska segment, and the byte that says that its size follows in 7 more bytes.
-_SEGMENT_START = b"\x18\x53\x80\x67\x01"
-_UNKNOWN_SEGMENT_SIZE = 2**56 - 1
-# An MP4 file is a row of boxes, each starting with its size and its type. A size of 1 says that 8 bytes of size follow.
-_BOX_HEADER_BYTES = 8
-_BOX_SIZE_FOLLOWS = 1
+# In these formats a frame ends in a byte that is not zero, so this many zeros at the end of the last one are damage.
+_UNPADDED_CODECS = {"h264", "hevc", "libdav1d", "av1"}
+_ZEROED_FRAME_END = bytes(32)
 
 
 @contextmanager
@@ -42,8 +40,6 @@ def opened(media: Media) -> Iterator[tuple[Any, Any]]:
     """
     try:
         with media.open() as file:
-            size = file.seek(0, 2)
-            file.seek(0)
             options = {"format_whitelist": _CONTAINERS}
             with av.open(file, "r", container_options=options, **_LENIENT_TAGS) as container:
                 stream: Any = container.streams.best("video")
@@ -51,41 +47,49 @@ def opened(media: Media) -> Iterator[tuple[Any, Any]]:
                     raise ItemError(f"{media.name}: it holds no video that can be decoded")
                 if stream.codec_context.width * stream.codec_context.height > MAX_PICTURE_PIXELS:
                     raise ItemError(f"{media.name}: its frames are over the limit of {MAX_PICTURE_PIXELS:,} pixels")
-                if _is_cut_short(media, container, stream, size):
-                    raise ItemError(f"{media.name}: the clip is corrupt (the file is cut short)")
                 yield container, stream
     except (av.FFmpegError, OSError) as error:
         raise ItemError(f"{media.name}: the clip is corrupt or not a video ({error.strerror or error})") from None
 
 
-def _is_cut_short(media: Media, container: Any, stream: Any, file_size: int) -> bool:
-    """Whether the file's index, or else its own structure, promises data beyond the end of the file."""
-    if hasattr(stream, "index_entries"):
-        entries = stream.index_entries
-        return len(entries) > 0 and entries[-1].pos + entries[-1].size > file_size
-    # Older versions of PyAV do not show the index.
-    if container.format.name.startswith("mov"):
-        return _mp4_ends_early(media, file_size)
-    return container.format.name.startswith("matroska") and _matroska_ends_early(media)
+def _corrupt(media: Media, cause: str) -> ItemError:
+    return ItemError(f"{media.name}: the clip is corrupt ({cause})")
 
 
-def _mp4_ends_early(media: Media, file_size: int) -> bool:
-    """Whether an MP4 file ends inside an `mdat` box, which holds frames. Other trailing bytes are no fault."""
-    position = 0
+def _check_file(media: Media, container: Any, stream: Any) -> None:
+    """Raises ItemError if the file's structure or its index shows that its end is missing."""
     with media.open() as file:
-        while position + _BOX_HEADER_BYTES <= file_size:
-            file.seek(position)
-            box_size = int.from_bytes(file.read(4))
-            box_type = file.read(4)
-            if box_size == _BOX_SIZE_FOLLOWS:
-                box_size = int.from_bytes(file.read(8))
-            # A size of 0 means that the box runs to the end of the file, wherever that is.
-            if box_size < _BOX_HEADER_BYTES:
-                return False
-            position += box_size
-            if box_type == b"mdat" and position > file_size:
-                return True
-    return False
+        cause = damage_at_end(file, container.format.name)
+        size = file.seek(0, 2)
+    entries = getattr(stream, "index_entries", ())  # Older versions of PyAV do not show the index.
+    if not cause and len(entries) > 0 and entries[-1].pos + entries[-1].size > size:
+        cause = CUT_SHORT
+    if cause:
+        raise _corrupt(media, cause)
+
+
+def _is_zeroed(codec: str, first: bytes, last: bytes) -> bool:
+    """Whether a stream's last frame was never written in full. An encoder that pads frames pads the first one too."""
+    if codec in _UNPADDED_CODECS and last.endswith(_ZEROED_FRAME_END):
+        return not first.endswith(_ZEROED_FRAME_END) or not any(last)
+    return codec in _INDEXED_CODECS and not any(last)
+
+
+def _checked_packets(media: Media, container: Any, stream: Any) -> Iterator[Any]:
+    """The stream's packets. Raises ItemError if the file, or its last packet, shows that its end is missing."""
+    _check_file(media, container, stream)
+    first = last = None
+    for packet in _bounded(media, container.demux(stream)):
+        if packet.size:
+            first = packet if first is None else first
+            last = packet
+        yield packet
+    if first is None or last is None:
+        return
+    if last.is_corrupt:
+        raise _corrupt(media, CUT_SHORT)
+    if _is_zeroed(stream.codec_context.name, bytes(first), bytes(last)):
+        raise _corrupt(media, ZEROED)
 
 
 @dataclass
@@ -100,6 +104,7 @@ class Timeline:
         pts: Each frame's timestamp in the file, if frames can be reached by seeking.
         keyframes: For each frame, the timestamp of the keyframe to decode from. It is set together with `pts`.
         first_index: For a stretch of a file, the index in the file of its first frame.
+        is_animation: Whether the file is an animated picture, which Pillow decodes.
     """
 
     times: np.ndarray
@@ -109,6 +114,7 @@ class Timeline:
     pts: np.ndarray | None = None
     keyframes: np.ndarray | None = None
     first_index: int = 0
+    is_animation: bool = False
 
     def evenly(self, count: int) -> list[int]:
         """Evenly spaced indices from the first frame to the last, rounded down."""
@@ -164,33 +170,16 @@ def _bounded(media: Media, items: Iterator[Any]) -> Iterator[Any]:
         raise ItemError(f"{media.name}: the clip is over the limit of {MAX_CLIP_LENGTH:,} frames")
 
 
-def _timeline(media: Media, container: Any, stream: Any, times: np.ndarray, last_duration: float) -> Timeline:
+def _timeline(media: Media, stream: Any, times: np.ndarray, last_duration: float) -> Timeline:
     """`times` are the file's own, in order. `last_duration` is the last frame's, or 0 if the file does not say."""
     if not len(times):
         raise ItemError(f"{media.name}: the clip has no frames")
     if not last_duration and len(times) > 1:
         last_duration = times[-1] - times[-2]
-    if container.format.name.startswith("matroska") and len(container.streams) == 1:
-        stated_duration = (container.duration or 0) / av.time_base
-        if stated_duration > times[-1] + last_duration + 1 and _matroska_ends_early(media):
-            raise ItemError(f"{media.name}: the clip is corrupt (the file is cut short)")
     rounding = 0.00051 if stream.time_base.denominator == 1000 else 1e-6  # WebM keeps only milliseconds.
     duration = float(times[-1] - times[0] + last_duration)
     size = (stream.codec_context.width, stream.codec_context.height)
     return Timeline(times - times[0], duration, size, rounding)
-
-
-def _matroska_ends_early(media: Media) -> bool:
-    """Whether a Matroska file is shorter than its segment says. A wrong duration alone is no fault."""
-    with media.open() as file:
-        head = file.read(256)
-        file_size = file.seek(0, 2)
-    _, found, rest = head.partition(_SEGMENT_START)
-    if not found:
-        return False
-    segment_size = int.from_bytes(rest[:7])
-    content_start = len(head) - len(rest) + 7
-    return segment_size != _UNKNOWN_SEGMENT_SIZE and content_start + segment_size > file_size
 
 
 @dataclass
@@ -210,7 +199,7 @@ def _read_packets(media: Media, container: Any, stream: Any) -> _Packets | None:
     is_keyframe = array("b")
     is_shown = array("b")
     last_pts = last_duration = 0
-    for packet in _bounded(media, container.demux(stream)):
+    for packet in _checked_packets(media, container, stream):
         if not packet.size:
             continue
         if packet.pts is None:
@@ -251,7 +240,7 @@ def from_packets(media: Media) -> Timeline | None:
         pts = np.sort(packets.pts[packets.is_shown])
         tick = stream.time_base
         times = pts * tick.numerator / tick.denominator
-        timeline = _timeline(media, container, stream, times, float(packets.last_duration * tick))
+        timeline = _timeline(media, stream, times, float(packets.last_duration * tick))
     # A frame's keyframe is found by timestamp, and not by its place in the file. In an open GOP, a frame that is stored
     # after a keyframe but shown before it needs the previous keyframe.
     keyframe_pts = packets.pts[packets.is_keyframe]
@@ -270,15 +259,22 @@ def from_frames(media: Media, until: float | None = None) -> Timeline:
     stamps = array("d")
     last_duration = 0.0
     frames_past_until = 0
+    last_damaged = None
     with opened(media) as (container, stream):
         stream.codec_context.thread_type = "AUTO"
-        for frame in _bounded(media, container.decode(stream)):
+        frames = (frame for packet in _checked_packets(media, container, stream) for frame in packet.decode())
+        for frame in _bounded(media, frames):
+            last_damaged = len(stamps) if frame.is_corrupt else last_damaged
             stamps.append(np.nan if frame.pts is None else frame.time)
             last_duration = float((frame.duration or 0) * stream.time_base)
             if until is not None and stamps[-1] - stamps[0] > until:
                 frames_past_until += 1
                 if frames_past_until > _EXTRA_FRAMES:
                     break
+        else:
+            # The frame that a cut went through is stored last, and so is among the last that are shown.
+            if last_damaged is not None and last_damaged >= len(stamps) - _EXTRA_FRAMES:
+                raise _corrupt(media, f"it ends in a damaged frame, number {last_damaged}")
         times = np.sort(stamps)
         if np.isnan(times).any() or (np.diff(times) <= 0).any():
             rate = stream.guessed_rate or stream.average_rate
@@ -286,4 +282,4 @@ def from_frames(media: Media, until: float | None = None) -> Timeline:
                 raise ItemError(f"{media.name}: the clip has neither timestamps nor a frame rate")
             times = np.arange(len(times)) / float(rate)
             last_duration = 1 / float(rate)
-        return _timeline(media, container, stream, times, last_duration)
+        return _timeline(media, stream, times, last_duration)

@@ -16,6 +16,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from PIL import Image
 
 from embench.errors import MAX_CLIP_PIXELS, MAX_FRAMES, InputError, ItemError
+from embench.media.animations import animation_timeline, decode_animation, is_animation
 from embench.media.pictures import Size, resized, size_within
 from embench.media.previews import thumbnail
 from embench.media.timeline import PYAV_MAJOR, Timeline, from_frames, from_packets, opened
@@ -235,6 +236,8 @@ def timeline_of(media: Media, until: float | None = None) -> Timeline:
         media: The clip's file.
         until: If given, the timeline need not go beyond this many seconds.
     """
+    if is_animation(media):
+        return animation_timeline(media)
     return from_packets(media) or from_frames(media, until)
 
 
@@ -261,7 +264,9 @@ def _decode(
         image = resized(image, size_for(image.size))
         return _Kept(image.size, thumbnail(image), encode(image)) if encode else _Kept(image.size, image)
 
-    if timeline.pts is None:
+    if timeline.is_animation:
+        decoded = decode_animation(media, indices, finish)
+    elif timeline.pts is None:
         decoded = _decode_plainly(media, indices, finish)
     else:
         decoded = _decode_by_seeking(media, timeline, indices, finish)
