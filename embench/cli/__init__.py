@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from embench.cli.arguments import parse
-from embench.errors import InputError
+from embench.errors import InputError, shortened
 from embench.report.formats import printable
 
 # By convention, a process that a signal has stopped exits with this plus the signal's number.
 _SIGNALLED = 128
 _SIGPIPE = 13
+_MAX_LINE_CHARS = 1500
 
 
 class _Messages(logging.Handler):
@@ -23,7 +24,7 @@ class _Messages(logging.Handler):
 
 
 def _say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    print(printable(shortened(message, _MAX_LINE_CHARS)), file=sys.stderr, flush=True)
 
 
 def _terminate(number: int, frame: object) -> NoReturn:
@@ -52,6 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return command(**arguments)
     except InputError as error:
         _say(f"error: {error}")
+        return 2
+    except MemoryError:
+        _say("error: out of memory. Stored replies are kept")
         return 2
     except BrokenPipeError:
         return _SIGNALLED + _SIGPIPE

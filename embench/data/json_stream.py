@@ -8,12 +8,12 @@ import gc
 import json
 import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from embench.data.text import unicode_blocks
-from embench.errors import MAX_JSON_DEPTH, MAX_RECORD_CHARS, InputError, repeated
+from embench.errors import MAX_JSON_DEPTH, MAX_RECORD_CHARS, InputError, quoted, repeated
 
 _SPACE = re.compile(r"\s*")
 # Files that were joined end to end can have byte order marks and DOS's end-of-file mark, Ctrl-Z, between them.
@@ -22,12 +22,28 @@ _SPACE_AND_MARKS = re.compile(r"[\s\ufeff\x1a]*")
 _LONGEST_TOKEN = 16
 
 
+class TooLong(InputError):
+    """A value is over the limit of MAX_RECORD_CHARS."""
+
+
 def _object_without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)
     if len(value) < len(pairs):
         duplicates = repeated(key for key, _ in pairs)
-        raise ValueError(f"the key {duplicates[0]!r} appears twice in one object")
+        raise ValueError(f"the key {quoted(duplicates[0])} appears twice in one object")
     return value
+
+
+@contextmanager
+def _collection_paused() -> Iterator[None]:
+    """Parsed JSON has no cycles, and looking for them takes most of the time on a record of many small lists."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _is_too_deep(value: Any) -> bool:
@@ -62,13 +78,16 @@ class _Reader:
         self._line += self._buffer.count("\n", self._position, position)
         self._position = position
 
+    def _check_length(self, length: int) -> None:
+        if length > MAX_RECORD_CHARS:
+            raise TooLong(f"{self.where}: a record is over the limit of {MAX_RECORD_CHARS:,} characters")
+
     def _read_more(self) -> bool:
         """Extends the buffer, and returns whether the file had any more text."""
         unread = self._buffer[self._position :]
-        if len(unread) > MAX_RECORD_CHARS:
-            raise InputError(f"{self.where}: a record is over the limit of {MAX_RECORD_CHARS:,} characters")
-        # The buffer doubles, so that a long record is parsed only a few times before it is complete.
-        wanted = min(len(unread), MAX_RECORD_CHARS // 4)
+        self._check_length(len(unread) - _LONGEST_TOKEN)
+        # The buffer grows fast, so that a long record is parsed only a few times before it is complete.
+        wanted = min(3 * len(unread), MAX_RECORD_CHARS - len(unread))
         added = []
         for block in self._blocks:
             added.append(block)
@@ -103,7 +122,8 @@ class _Reader:
         too_deep = f"{self.where}: the JSON is nested past the limit of {MAX_JSON_DEPTH} levels"
         while True:
             try:
-                value, end = self._decoder.raw_decode(self._buffer, self._position)
+                with _collection_paused():
+                    value, end = self._decoder.raw_decode(self._buffer, self._position)
             except json.JSONDecodeError as error:
                 may_be_cut = self._is_near_end(error.pos) or error.msg.startswith("Unterminated string")
                 if may_be_cut and self._read_more():
@@ -115,8 +135,9 @@ class _Reader:
             except ValueError as error:  # A key appears twice, or an integer has too many digits.
                 raise self.invalid(error) from None
             # The first digits of a number are a valid number too.
-            if self._is_near_end(end) and self._read_more():
+            if isinstance(value, int | float) and self._is_near_end(end) and self._read_more():
                 continue
+            self._check_length(end - self._position)
             if _is_too_deep(value):
                 raise InputError(too_deep)
             self._move_to(end)
@@ -163,3 +184,41 @@ def json_values(path: Path) -> Iterator[tuple[Any, str]]:
             else:
                 where = reader.where
                 yield reader.value(), where
+
+
+def _expect(reader: _Reader, *characters: str) -> str:
+    character = reader.peek()
+    if character not in characters:
+        raise reader.invalid(f"expected {' or '.join(map(repr, characters))}, found {character!r}")
+    reader.skip_character()
+    return character
+
+
+class Member(NamedTuple):
+    """The value under one of an object's keys, or one element of the list under it."""
+
+    key: str
+    value: Any
+    where: str
+    is_element: bool
+
+
+def json_members(path: Path) -> Iterator[Member]:
+    """What a file's one object holds, a piece at a time. It is for an object that is too long to parse at once."""
+    with closing(unicode_blocks(path)) as blocks:
+        reader = _Reader(path, blocks)
+        separator = _expect(reader, "{")
+        while separator != "}":
+            if reader.peek() != '"':
+                raise reader.invalid("expected a key in double quotes")
+            key = reader.value()
+            _expect(reader, ":")
+            if reader.peek() == "[":
+                for value, where in _elements(reader):
+                    yield Member(key, value, where, is_element=True)
+            else:
+                where = reader.where
+                yield Member(key, reader.value(), where, is_element=False)
+            separator = _expect(reader, ",", "}")
+        if reader.peek(_SPACE_AND_MARKS):
+            raise reader.invalid("more follows the file's object")

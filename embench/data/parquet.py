@@ -14,10 +14,12 @@ import pyarrow.parquet as pq
 
 from embench.data.folder import Folder
 from embench.data.records import Record
-from embench.errors import InputError, ItemError
+from embench.errors import MAX_RECORD_CHARS, InputError, ItemError
 from embench.types import Media
 
 _BATCH_ROWS = 8
+# A row group's labels can be one page, which is unpacked whole.
+_MAX_GROUP_BYTES = 250_000_000
 
 
 class _BatchKey(NamedTuple):
@@ -57,6 +59,8 @@ def _checked(path: Path, error_type: type[InputError] = InputError) -> Iterator[
     """Turns an error from reading Parquet into one line that names the file."""
     try:
         yield
+    except MemoryError:  # Arrow's own is an ArrowException too.
+        raise error_type(f"{path}: there is not enough memory to unpack this Parquet file") from None
     except (pa.ArrowException, OSError) as error:
         raise error_type(f"{path}: not a readable Parquet file ({str(error).splitlines()[0]})") from None
 
@@ -75,12 +79,35 @@ def holds_media(kind: Any) -> bool:
     return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or "bytes: " in str(kind))
 
 
+def _check_group_sizes(path: Path, file: Any, columns: Collection[str]) -> None:
+    """Refuses labels that are small on disk but would not fit in memory, before any is unpacked."""
+    for number in range(file.num_row_groups):
+        group = file.metadata.row_group(number)
+        for chunk in map(group.column, range(group.num_columns)):
+            column = chunk.path_in_schema.partition(".")[0]
+            if column in columns and chunk.total_uncompressed_size > _MAX_GROUP_BYTES:
+                raise InputError(
+                    f"{path}: the column {column!r} is over the limit of {_MAX_GROUP_BYTES:,} bytes in one row group"
+                )
+
+
+def _check_row_sizes(path: Path, batch: Any, rows_before: int) -> None:
+    if batch.nbytes <= MAX_RECORD_CHARS:
+        return
+    for at in range(len(batch)):
+        if batch.slice(at, 1).nbytes > MAX_RECORD_CHARS:
+            where = f"{path}, row {rows_before + at + 1}"
+            raise InputError(f"{where}: without its media, a row is over the limit of {MAX_RECORD_CHARS:,} bytes")
+
+
 def parquet_records(path: Path, without: Collection[str] = ()) -> Iterator[Record]:
     """The rows of a file, leaving out the columns in `without`."""
     with _checked(path), _open(path) as file:
         columns = [name for name in file.schema_arrow.names if name not in without]
         number = 0
-        for batch in file.iter_batches(256, columns=columns, use_threads=False):
+        _check_group_sizes(path, file, columns)
+        for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
+            _check_row_sizes(path, batch, number)
             for row in batch.to_pylist():
                 number += 1
                 yield Record(row, f"{path}, row {number}")

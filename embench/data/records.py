@@ -1,6 +1,7 @@
 """Records from JSON, JSON Lines and CSV files. Every reader of users' files starts here."""
 
 import ast
+import itertools
 import json
 import math
 import re
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from embench.data.csv_table import csv_rows
-from embench.data.json_stream import json_values
+from embench.data.json_stream import TooLong, json_members, json_values
 from embench.data.text import first_character, fold, read_text
 from embench.errors import MAX_BAD_ROWS, MAX_JSON_DEPTH, InputError, RowError, listing, quoted
 
@@ -138,8 +139,41 @@ def json_rows(path: Path, marks: Collection[str], id_key: str = "id") -> Iterato
     return with_few_errors(_json_rows(path, marks, id_key))
 
 
+def _long_wrapper_rows(
+    path: Path, marks: Collection[str], id_key: str, too_long: TooLong
+) -> Iterator[Record | RowError]:
+    """The records in an object that is over the limit on a record's length. If it is no wrapper, it is refused."""
+    # The key of the list that holds the records, or "" if they are keyed by their ids.
+    holder = None
+    skipped = 0
+    for member in json_members(path):
+        if fold(member.key) in marks or skipped > MAX_BAD_ROWS:
+            raise too_long
+        key = member.key if member.is_element else ""
+        record = record_or_error(member.value, member.where)
+        if isinstance(record, Record) and any(mark in record for mark in marks):
+            holder = key
+            if not member.is_element:
+                record.setdefault(id_key, member.key)
+        if key == holder:
+            yield record
+        else:
+            skipped += 1
+    if holder is None:
+        raise too_long
+
+
 def _json_rows(path: Path, marks: Collection[str], id_key: str) -> Iterator[Record | RowError]:
-    for value, where in json_values(path):
+    values = json_values(path)
+    try:
+        first = list(itertools.islice(values, 1))
+    except TooLong as too_long:
+        if first_character(path) != "{":
+            raise
+        yield from _long_wrapper_rows(path, marks, id_key, TooLong(str(too_long)))
+        return
+
+    for value, where in itertools.chain(first, values):
         outer = record_or_error(value, where)
         if isinstance(outer, RowError) or any(mark in outer for mark in marks):
             yield outer

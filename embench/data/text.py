@@ -4,13 +4,14 @@ import codecs
 import functools
 import json
 import logging
+import os
 import re
 import unicodedata
 from collections.abc import Generator
 from pathlib import Path
 from typing import IO
 
-from embench.errors import InputError
+from embench.errors import MAX_TEXT_FILE_BYTES, InputError
 
 log = logging.getLogger("embench")
 
@@ -65,6 +66,11 @@ def decode_file(path: Path) -> str:
     from bs4 import UnicodeDammit
 
     with _open(path) as file:
+        if os.fstat(file.fileno()).st_size > MAX_TEXT_FILE_BYTES:
+            raise InputError(
+                f"{path}: the file is over the limit of {MAX_TEXT_FILE_BYTES:,} bytes; "
+                "save a table of this size as JSON Lines"
+            )
         data = file.read()
     if data in _EMPTY_FILES:  # UnicodeDammit would log a warning about an empty text.
         return ""

@@ -15,7 +15,7 @@ from PIL import Image
 from embench.config import Options
 from embench.errors import InputError, unknown
 from embench.media.views import View, by_media, load_views, prepared
-from embench.models.common import recordable, redact, weights_digest
+from embench.models.common import note_keys_of, recordable, redacted, redacting_errors, weights_digest
 from embench.types import Failure, Model, Reply, Request
 
 
@@ -30,7 +30,8 @@ class OneAtATime(Model):
         raise NotImplementedError
 
     def generate(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
-        self.load()
+        with redacting_errors():
+            self.load()
         return self._generate(requests)
 
     def _generate(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
@@ -40,7 +41,7 @@ class OneAtATime(Model):
                 continue
             group, views = ready
             for request in group:
-                yield self.ask(request, views)
+                yield redacted(self.ask(request, views))
 
 
 class _Function(OneAtATime):
@@ -56,7 +57,7 @@ class _Function(OneAtATime):
             # It gets copies, because an adapter may draw on or resize what it is given.
             text = self.answer(prompt, [image.copy() for view in views for image in view.images])
         except Exception as error:  # noqa: BLE001 - whatever the user's code raises fails this item alone
-            return Failure(request.id, redact(f"the adapter raised {type(error).__name__}: {error}"))
+            return Failure(request.id, f"the adapter raised {type(error).__name__}: {error}")
         if not isinstance(text, str):
             return Failure(request.id, f"the adapter returned {type(text).__name__}, not text")
         return Reply(request.id, text, shown=shown, prompt=prompt)
@@ -79,6 +80,7 @@ class Wrapped(_Function):
 
     def __init__(self, adapter: Any) -> None:
         self.adapter = adapter
+        note_keys_of(adapter)
         self.family = str(getattr(adapter, "model_name", ""))
 
     def identity(self) -> dict[str, Any]:
@@ -153,6 +155,7 @@ class Adapter(_Function):
     def load(self) -> None:
         if not callable(getattr(self.adapter, "generate", None)):
             raise InputError(f"{self.class_name} has no method generate(text, images)")
+        note_keys_of(self.adapter)
 
     def answer(self, text: str, images: list[Image.Image]) -> Any:
         return self.adapter.generate(text, images)

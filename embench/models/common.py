@@ -4,16 +4,23 @@ import importlib.util
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
 from embench.data.records import read_text
-from embench.errors import InputError
+from embench.errors import InputError, shortened
+from embench.types import Failure, Reply
 
 _SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?:api[_-]?key|key|token|secret|password|authorization|credentials?)$")
+# Among variables and attributes, a plain "key" or "token" is often no secret, so these names are narrower.
+_API_KEY_NAME = re.compile(r"(?i)api_?key$")
+_CREDENTIAL_NAME = re.compile(r"(?i)(?:^|_)(?:token|secret|password|(?:access|secret|openai|subscription)_key)$")
+_CREDENTIAL = re.compile(r"(?=.*\d|hf_)[\w.+/=~-]{16,}")
 _secrets: set[str] = set()
 # Names of arguments, in lower case and without underscores, because Gemini also takes them in camel case.
 _REPLY_COUNTS = ("n", "bestof", "candidatecount", "numreturnsequences")
@@ -70,17 +77,63 @@ def find_key(names: tuple[str, ...]) -> str | None:
     return key
 
 
+def _keys_among(values: Mapping[str, Any]) -> set[str]:
+    """The values that their names show to be keys."""
+    found = set()
+    for name, value in values.items():
+        if not isinstance(value, str):
+            continue
+        if _API_KEY_NAME.search(name) or (_CREDENTIAL_NAME.search(name) and _CREDENTIAL.fullmatch(value.strip())):
+            found.add(value.strip())
+    return found
+
+
+def note_keys_of(back_end: object) -> None:
+    """Has any key among the attributes of a user's object redacted from then on."""
+    _secrets.update(_keys_among(getattr(back_end, "__dict__", {})))
+
+
 def redact(text: str) -> str:
     """The text without the API keys that are in use, and without the user and password of any URL.
 
     Args:
         text: Anything that is to be stored or printed, such as a server's error, which may quote the key.
     """
-    in_environment = {value for name, value in os.environ.items() if name.endswith("_API_KEY")}
-    for secret in _secrets | in_environment:
-        if len(secret) >= 8:  # Shorter ones are placeholders for local servers, and occur in ordinary words.
+    # The longest goes first, in case it holds another.
+    for secret in sorted(_secrets | _keys_among(os.environ), key=len, reverse=True):
+        # Short ones are placeholders for local servers, and occur in ordinary words. "</think>" is a model's token.
+        if len(secret) >= 8 and not secret.startswith("<"):
             text = text.replace(secret, "[redacted]")
     return re.sub(r"(?<=://)[^/\s@]{1,200}@", "", text)
+
+
+def redacted(result: Reply | Failure) -> Reply | Failure:
+    """A result of a user's code, with no key in anything that is stored of it."""
+    if isinstance(result, Failure):
+        return replace(result, error=shortened(redact(str(result.error))))
+    texts = {name: getattr(result, name) for name in ("text", "reasoning", "model_version")}
+    changes: dict[str, Any] = {name: redact(text) for name, text in texts.items() if isinstance(text, str)}
+    return replace(result, warnings=[redact(warning) for warning in result.warnings], **changes)
+
+
+@contextmanager
+def redacting_errors() -> Iterator[None]:
+    """Redacts any error that leaves the block, and the errors that led to it, since a traceback prints them all."""
+    try:
+        yield
+    except Exception as error:
+        seen = set()
+        link: BaseException | None = error
+        while link is not None and id(link) not in seen:
+            seen.add(id(link))
+            link.args = tuple(_redacted_argument(argument) for argument in link.args)
+            link = link.__cause__ or link.__context__
+        raise
+
+
+def _redacted_argument(argument: object) -> object:
+    text = str(argument)
+    return argument if redact(text) == text else redact(text)
 
 
 def recordable(value: Any, name: str = "") -> Any:

@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from embench.errors import InputError, ItemError
+from embench.errors import InputError, ItemError, quoted
 from embench.media.pictures import load_picture
 from embench.media.views import by_media, measure_views, prepared, preview
+from embench.models.common import note_keys_of, redacted, redacting_errors
 from embench.types import Failure, Model, Picture, Reply, Request, Shown
 
 log = logging.getLogger("embench")
@@ -46,6 +47,7 @@ class PlugIn(Model):
     def __init__(self, name: str, model: Model) -> None:
         self.name = name
         self.model = model
+        note_keys_of(model)
         self.frames_as = model.frames_as
         self.family = model.family
         self.takes_parts = getattr(model, "takes_parts", False)
@@ -60,7 +62,8 @@ class PlugIn(Model):
         return self.model.earlier_arguments() if isinstance(self.model, Model) else {}
 
     def check(self) -> None:
-        self.model.check()
+        with redacting_errors():
+            self.model.check()
 
     def token_budget(self, protocol: int) -> int:
         return self.model.token_budget(protocol)
@@ -90,16 +93,18 @@ class PlugIn(Model):
                 request = by_id[result.id]
                 shown = result.shown or _with_previews(request, shown_by_id.get(result.id, []))
                 result = replace(result, prompt=result.prompt or request.transcript(), shown=shown)
-            yield result
+            note_keys_of(self.model)  # It may have loaded its key only now.
+            yield redacted(result)
 
     def _past_bad_files(self, requests: list[Request]) -> Iterator[Any]:
         """The back end's results. If a file that it cannot read stops it, it is started again on the other requests."""
         while requests:
             answered = set()
             try:
-                for result in self.model.generate(requests):
-                    answered.add(getattr(result, "id", None))
-                    yield result
+                with redacting_errors():
+                    for result in self.model.generate(requests):
+                        answered.add(getattr(result, "id", None))
+                        yield result
                 return
             except ItemError as error:
                 waiting = [request for request in requests if request.id not in answered]
@@ -124,7 +129,7 @@ class PlugIn(Model):
             if not isinstance(result, Reply | Failure):
                 raise InputError(f"{self.name} gave a {type(result).__name__}; it must give a Reply or a Failure")
             if result.id not in asked:
-                raise InputError(f"{self.name} gave a result for {result.id!r}, but no request has that id")
+                raise InputError(f"{self.name} gave a result for {quoted(result.id)}, but no request has that id")
             if result.id in answered:
                 log.warning("%s gave a second result for %s; only the first is kept", self.name, result.id)
                 continue

@@ -31,6 +31,7 @@ from embench.media.views import View
 from embench.models.adapter import OneAtATime
 from embench.models.common import recordable, redact
 from embench.models.families import enlarged, native, shrunk
+from embench.models.hosted.faults import Cause, Fault
 from embench.models.layout import arrange
 from embench.models.thinking import THINKING_TOKENS, separate_thinking
 from embench.parsing.conventions import rounded
@@ -343,6 +344,9 @@ class VLMEvalKit(OneAtATime):
         try:
             text = _reply_text(self._call(request, views), self.wrapper)
         except ItemError as error:
+            if Fault(None, error).cause(has_answered=True, is_alibaba=False) is Cause.FILTER:
+                # A content filter would refuse it every time, so as with the hosted back ends it is the model's miss.
+                return Reply(request.id, "", "refusal", shown=shown, prompt=request.transcript())
             return Failure(request.id, str(error))
         limit = max((holder[name] for holder, name in _limits(self.wrapper)), default=None)
         if limit not in (None, request.max_new_tokens):

@@ -12,6 +12,8 @@ import pytest
 from clips import write
 from helpers import EMBENCH, edit_json, process
 
+from embench.errors import MAX_RECORD_CHARS, MAX_TEXT_FILE_BYTES
+
 TASK = "trajectory/gripper_trajectory_official.json"
 
 
@@ -152,3 +154,26 @@ def test_a_prediction_that_is_too_long_or_too_deep_is_refused(text, message, own
     (tmp_path / "p.jsonl").write_text(f'{{"id": "general_object_bbox/0", "text": {text}}}')
     said = refusal(["score", "bear", "--predictions", tmp_path / "p.jsonl"], own_releases / "bear", status=2)
     assert f"p.jsonl, line 1: {message}" in said
+
+
+def _filled(start, unit, end, length):
+    return start + unit * ((length - len(start) - len(end)) // len(unit)) + end
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "parts", "length", "message"),
+    [
+        ("p.jsonl", ('{"id": "x", "text": "😀', "x", '"}'), 190_000_000, "a record is over the limit of 16,000,000"),
+        ("p.json", ('{"more": [', "[],", '[]], "id": "x"}'), 30_000_000, "a record is over the limit of 16,000,000"),
+        ("p.jsonl", ('{"id": "x", "text": [', "[[[[]]]],", "0]}"), MAX_RECORD_CHARS, "no reply matches an item"),
+        ("p.csv", ("id,text\nx,😀", "x", "\n"), MAX_TEXT_FILE_BYTES - 3, "a row is over the limit of 16,000,000"),
+        ("p.csv", ("id,text\nx,", "x", "\n"), 190_000_000, "the file is over the limit of 100,000,000 bytes"),
+    ],
+    ids=["text", "lists", "lists within the limit", "cell", "table"],
+)
+def test_the_limit_on_a_record_holds(name, parts, length, message, own_releases, tmp_path):
+    (tmp_path / name).write_text(_filled(*parts, length))
+    said = refusal(["score", "bear", "--predictions", tmp_path / name], own_releases / "bear", status=2)
+    (tmp_path / name).unlink()
+    assert message in said

@@ -5,12 +5,14 @@ import json
 import math
 import tracemalloc
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from embench import InputError
-from embench.data import json_stream, text
+from embench.data import json_stream, parquet, text
 from embench.data.records import json_values, read_records, read_text
 
 UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
@@ -177,6 +179,43 @@ def test_the_limits_on_depth_and_on_a_records_size(save, monkeypatch):
     assert len(values(save("a.json", json.dumps([{"a": "x" * 900}] * 50)))) == 50
     with pytest.raises(InputError, match="line 2: a record is over the limit of 1,000 characters"):
         values(save("a.json", "{}\n" + json.dumps({"a": "x" * 2000})))
+
+
+@pytest.mark.parametrize("block_bytes", [7, 1 << 20])
+def test_the_limit_on_a_record_is_exact(block_bytes, save, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(json_stream, "MAX_RECORD_CHARS", 1000)
+    assert len(values(save("a.json", json.dumps(["x" * 998] * 3)))) == 3
+    with pytest.raises(InputError, match="over the limit of 1,000 characters"):
+        values(save("a.json", json.dumps(["x" * 999] * 3)))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda rows: {"model": "m", "flags": [1, 2], "options": {"seed": 1}, "results": rows, "done": True},
+        lambda rows: {row["id"]: {"text": row["text"]} for row in rows},
+    ],
+)
+def test_a_wrapper_may_be_longer_than_a_record(wrap, save, monkeypatch):
+    monkeypatch.setattr(json_stream, "MAX_RECORD_CHARS", 1000)
+    rows = [{"id": str(at), "text": "x" * 100} for at in range(50)]
+    content = json.dumps(wrap(rows), indent=1)
+    assert list(read_records(save("a.json", content), ["id", "text"])) == rows
+    for broken in (content[:-1], content + "{}"):
+        with pytest.raises(InputError, match="not valid JSON"):
+            texts(save("a.json", broken))
+
+
+def test_parquet_has_the_limit_too(tmp_path, monkeypatch):
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table({"text": ["x" * 900] * 11 + ["x" * 1001], "image": [bytes(9000)] * 12}), path)
+    monkeypatch.setattr(parquet, "MAX_RECORD_CHARS", 1000)
+    with pytest.raises(InputError, match="row 12: without its media, a row is over the limit of 1,000 bytes"):
+        list(parquet.parquet_records(path, without=["image"]))
+    monkeypatch.setattr(parquet, "_MAX_GROUP_BYTES", 1500)
+    with pytest.raises(InputError, match="the column 'text' is over the limit of 1,500 bytes in one row group"):
+        list(parquet.parquet_records(path, without=["image"]))
 
 
 def test_a_long_list_on_one_line_is_read_in_bounded_memory(save):
