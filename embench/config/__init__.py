@@ -169,7 +169,7 @@ class Scoring(Coordinates):
         True,
         BOTH,
         None,
-        "progress: interpolate at an evaluation point that the input frames lack (default), or leave the record out",
+        "progress: interpolate at an evaluation point that the input frames lack (default), or leave the point out",
         has_opposite=True,
         departure="no interpolation at evaluation points that the input frames lack",
     )
@@ -215,6 +215,9 @@ class Options(Scoring, Asking):
 
     accept_change: Sequence[str] = setting(
         (), RUN, "SETTING", "keep stored replies although this has changed", repeats=True
+    )
+    set_aside: Sequence[str] = setting(
+        (), BOTH, "ID", "leave out an item that cannot be mended, and list it among the departures", repeats=True
     )
     ask_again: bool = setting(False, RUN, None, "ask again the items whose requests have changed, and keep the rest")
     no_shard: bool = setting(False, RUN, None, "do all the work in this process, whatever the launcher says")
