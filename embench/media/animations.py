@@ -1,4 +1,4 @@
-"""Animated WebP, PNG and AVIF files as clips. Pillow reads them, since FFmpeg cannot read them all. It does read GIF."""
+"""Animated WebP, PNG and AVIF files as clips. Pillow reads them, since FFmpeg is sure to read only GIF."""
 
 from collections.abc import Callable, Iterator
 from typing import Any

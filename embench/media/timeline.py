@@ -27,7 +27,7 @@ _STRETCH_TOLERANCE = 0.001
 # Timestamps can come out of order, so decoding goes on for this many frames after the end of a stretch.
 _EXTRA_FRAMES = 16
 # In these formats a frame ends in a byte that is not zero, so this many zeros at the end of the last one are damage.
-_UNPADDED_CODECS = {"h264", "hevc", "libdav1d", "av1"}
+_UNPADDED_CODECS = {"h264", "hevc", "libdav1d", "av1", "mpeg4"}
 _ZEROED_FRAME_END = bytes(32)
 
 

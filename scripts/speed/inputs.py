@@ -65,6 +65,33 @@ def sawbench(folder: Path, clips: int, seconds: int) -> Path:
     return folder
 
 
+def looped(path: Path, source: Path, times: int) -> Path:
+    """A clip played several times over. Its packets are copied, which is far quicker than encoding."""
+    if path.exists():
+        return path
+    draft = made(path.with_suffix(".draft"))
+    with av.open(str(source)) as original, av.open(str(draft), "w", format="mp4") as container:
+        video: Any = original.streams.video[0]
+        stream = container.add_stream_from_template(video)
+        for turn in range(times):
+            original.seek(0)
+            for packet in original.demux(video):
+                if packet.pts is not None and packet.dts is not None:
+                    packet.pts += turn * video.duration
+                    packet.dts += turn * video.duration
+                    packet.stream = stream
+                    container.mux(packet)
+    return draft.rename(path)
+
+
+def long_clips(folder: Path, seconds: int) -> Path:
+    """A SAW-Bench release of two 720p clips, with three questions on each. `seconds` is a multiple of 10."""
+    for at in range(2):
+        part = clip(folder / f"part-{at}.mp4", 10, 1280, 720, 250, seed=at)
+        looped(folder / f"videos_compressed/Scene_{at}/{at}_0.mp4", part, seconds // 10)
+    return sawbench(folder, 2, seconds)
+
+
 def measurebench(folder: Path, rows: int) -> Path:
     """A MeasureBench release in which each row has its own JPEG picture of 224 pixels a side."""
     scene = texture(1024, 1024, 0)

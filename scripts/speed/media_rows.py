@@ -1,6 +1,8 @@
 """Decoding pictures and clips, and sending them to an API."""
 
+import compileall
 import json
+import shutil
 import subprocess
 import zlib
 from collections.abc import Sequence
@@ -8,10 +10,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import bear_inputs
 import inputs
-from bench import EMBENCH, Bench
+from bench import EMBENCH, FIRST_RELEASE, Bench, Usage
 
 from embench.media import sample_frames
+
+_TRIVIAL_ADAPTER = """
+class Trivial:
+    def generate(self, text, images):
+        if "(x1, y1" in text:
+            return "(0.3, 0.3, 0.6, 0.6)"
+        return "(0.5, 0.5)" if "(x, y)" in text else "A"
+"""
 
 
 def video(bench: Bench) -> None:
@@ -32,6 +43,9 @@ def _hosted(
     bench: Bench, name: str, data: Path, requests: int, flags: Sequence[Any], *peers: Sequence[Any]
 ) -> list[float]:
     """The seconds of embench, then of each peer. A peer is a function of peers.py, with its last argument."""
+    # An installed package has its bytecode, as the peers have. A checkout may not.
+    for package in ("embench", "metrics"):
+        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
     with inputs.loopback_api() as (url, served):
         served.clear()
         model = ["--model", "openai:m", "--base-url", url, "--concurrency", 32]
@@ -58,8 +72,45 @@ def clips(bench: Bench) -> None:
     bench.report("12 clips", ours, best_seconds, f"a bare client ({best_decoder})")
 
 
+def _run_once(bench: Bench, program: Sequence[str], *arguments: Any, may_fail: bool = False) -> Usage:
+    shutil.rmtree(bench.out, ignore_errors=True)
+    return bench.process(*program, "run", *arguments, "--out", bench.out, may_fail=may_fail)
+
+
+def bear(bench: Bench) -> None:
+    """The harness's CPU time on a release of BEAR's size, with an adapter that takes the pictures and does nothing."""
+    data = bear_inputs.release(bench.work / f"bear-{bench.fraction:g}", bench.fraction)
+    adapter = bench.work / "trivial.py"
+    adapter.write_text(_TRIVIAL_ADAPTER)
+    run = ["bear", "--data", data, "--model", f"python:{adapter}:Trivial"]
+    for name, flags in (("at full size", []), ("within a megapixel", ["--max-pixels", 1_000_000])):
+        totals = [0.0, 0.0]
+        for part, tasks in bear_inputs.PARTS.items():
+            chosen = [word for task in tasks for word in ("--task", task)]
+            ours, theirs = (_run_once(bench, side, *run, *flags, *chosen) for side in (EMBENCH, bench.first_release))
+            bench.report(f"BEAR's {part} {name}, CPU", ours.cpu_seconds, theirs.cpu_seconds, FIRST_RELEASE)
+            totals = [totals[0] + ours.cpu_seconds, totals[1] + theirs.cpu_seconds]
+        bench.report(f"All of BEAR {name}, CPU", totals[0], totals[1], FIRST_RELEASE)
+
+
+def long_clips(bench: Bench) -> None:
+    """The memory that it takes to send two five-minute 720p clips at 2 fps, with three questions on each."""
+    seconds = 10 * max(1, round(30 * bench.fraction))
+    data = inputs.long_clips(bench.work / f"long-{seconds}", seconds)
+    with inputs.loopback_api() as (url, served):
+        run = ["sawbench", "--data", data, "--model", "openai:m", "--base-url", url, "--fps", 2]
+        sides = [("embench", EMBENCH, "images"), ("embench", EMBENCH, "video")]
+        for name, program, form in (*sides, (FIRST_RELEASE, bench.first_release, "images")):
+            served.clear()
+            used = _run_once(bench, program, *run, "--frames-as", form, may_fail=name == FIRST_RELEASE)
+            sent = f"{len(served)} of 6 requests sent, {sum(served) / 1e6:.0f} MB"
+            print(f"Two {seconds} s clips as {form}: {name} peaked at {used.peak:.0f} MB; {sent}", flush=True)
+
+
 ROWS = (
     video,
     api,
     clips,
+    bear,
+    long_clips,
 )
