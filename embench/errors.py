@@ -14,7 +14,7 @@ MAX_CLIP_PIXELS = 2_000_000_000
 MAX_CLIP_LENGTH = 2_000_000
 MAX_REPLY_CHARS = 4_000_000
 # Parsed, a record can take 45 bytes of memory for each of its characters.
-MAX_RECORD_CHARS = 16_000_000
+MAX_RECORD_CHARS = 10_000_000
 MAX_TEXT_FILE_BYTES = 100_000_000
 MAX_JSON_DEPTH = 64
 # A file with this many rows that cannot be read, and little else, is refused without reading on.

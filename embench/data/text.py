@@ -18,6 +18,8 @@ log = logging.getLogger("embench")
 _BLOCK_BYTES = 1 << 20
 # ftfy's name for Windows-1252 as Windows reads it, in which every byte is a character.
 _WINDOWS_1252 = "sloppy-windows-1252"
+_SAMPLE_CHARS = 500_000
+_LONG_ASCII = re.compile(r"([\x00-\x7f]{20})[\x00-\x7f]+([\x00-\x7f]{20})")
 _EMPTY_FILES = (
     b"",
     codecs.BOM_UTF8,
@@ -86,7 +88,9 @@ def decode_file(path: Path) -> str:
         return text
 
     # Damaged Unicode also fits Windows-1252. Damaged UTF-8 then shows "Â°" for "°", which ftfy recognizes.
-    if unicode_encoding.startswith(("utf-16", "utf-32")) or ftfy.fix_encoding(text) != text:
+    # ftfy is slow, so it gets only the first accents and their surroundings.
+    sample = _LONG_ASCII.sub(r"\1\2", text)[:_SAMPLE_CHARS]
+    if unicode_encoding.startswith(("utf-16", "utf-32")) or ftfy.fix_encoding(sample) != sample:
         return "".join(unicode_blocks(path))  # This refuses the file, and names the damaged line.
     log.warning("%s is not UTF-8; reading it as Windows-1252. If accents look wrong, save it as UTF-8", path)
     return text

@@ -14,7 +14,7 @@ from PIL import Image
 
 from embench.config import Options
 from embench.errors import InputError, unknown
-from embench.media.views import View, by_media, load_views, prepared
+from embench.media.views import View, by_media, load_views, prepared, preview_views
 from embench.models.common import note_keys_of, recordable, redacted, redacting_errors, weights_digest
 from embench.types import Failure, Model, Reply, Request
 
@@ -24,6 +24,9 @@ class OneAtATime(Model):
 
     def load(self) -> None:
         """Called before the first answer. An error here stops the run."""
+
+    def views_of(self, request: Request) -> list[View]:
+        return load_views(request)
 
     def ask(self, request: Request, views: list[View]) -> Reply | Failure:
         """The result for one request, which may be a draft."""
@@ -35,13 +38,15 @@ class OneAtATime(Model):
         return self._generate(requests)
 
     def _generate(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
-        for ready in prepared(by_media(requests), lambda group: load_views(group[0])):
+        for ready in prepared(by_media(requests), lambda group: self.views_of(group[0])):
             if isinstance(ready, Failure):
                 yield ready
                 continue
             group, views = ready
             for request in group:
-                yield redacted(self.ask(request, views))
+                # An adapter may draw on or resize what it is given, so only the last question gets the originals.
+                own_views = views if request is group[-1] else [view.copy() for view in views]
+                yield redacted(self.ask(request, own_views))
 
 
 class _Function(OneAtATime):
@@ -54,8 +59,7 @@ class _Function(OneAtATime):
         shown = [view.shown() for view in views]
         prompt = request.finished(shown).transcript()
         try:
-            # It gets copies, because an adapter may draw on or resize what it is given.
-            text = self.answer(prompt, [image.copy() for view in views for image in view.images])
+            text = self.answer(prompt, [image for view in views for image in view.images])
         except Exception as error:  # noqa: BLE001 - whatever the user's code raises fails this item alone
             return Failure(request.id, f"the adapter raised {type(error).__name__}: {error}")
         if not isinstance(text, str):
@@ -70,6 +74,9 @@ class Echo(_Function):
 
     def __init__(self, name: str, options: Options) -> None:
         pass
+
+    def views_of(self, request: Request) -> list[View]:
+        return preview_views(request)
 
     def answer(self, text: str, images: list[Image.Image]) -> str:
         return text

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from embench.errors import InputError, ItemError, quoted
-from embench.media.pictures import load_picture
-from embench.media.views import by_media, measure_views, prepared, preview
+from embench.media.previews import file_preview
+from embench.media.views import by_media, measure_views, prepared
 from embench.models.common import note_keys_of, redacted, redacting_errors
 from embench.types import Failure, Model, Picture, Reply, Request, Shown
 
@@ -27,7 +27,7 @@ def _with_previews(request: Request, stated: Shown) -> Shown:
     for part in request.media:
         if isinstance(part, Picture):
             with suppress(ItemError):
-                previews.append(preview([load_picture(part.media)[0]]))
+                previews.append(file_preview(part.media))
     if not shown:
         return [{"as": "picture", "preview": each} for each in previews]
     pictures = [entry for entry in shown if entry["as"] == "picture"]

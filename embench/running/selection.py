@@ -177,6 +177,7 @@ def name_benchmarks(argument: PathLike | Sequence[str], options: Options) -> lis
     chosen = []
     for named in found:
         named.tasks = tasks_among(named.benchmark, options.task)
+        named.set_aside = options.set_aside
         if options.task and not named.tasks:
             log.warning("%s is left out: no --task is one of its tasks", named.benchmark.name)
         else:

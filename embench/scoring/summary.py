@@ -87,7 +87,8 @@ def _warnings(run: RunRecord, scores: Sequence[Score], unjudged: int) -> list[st
     if run.imported:
         warnings += run.notes
     if failed := [f"{score.id} ({score.error})" for score in scores if score.status == "failed"]:
-        warnings.append(f"{len(failed)} items failed and are left out of the scores: {listing(failed, 3)}")
+        cure = ". If one cannot be mended, --set-aside ID completes the run without it"
+        warnings.append(f"{len(failed)} items failed and are left out of the scores: {listing(failed, 3)}{cure}")
     if unjudged:
         warnings.append(
             f"{unjudged} replies have no verdict from the judge, so rules read them; score again with --judge"

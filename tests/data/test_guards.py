@@ -164,10 +164,10 @@ def _filled(start, unit, end, length):
 @pytest.mark.parametrize(
     ("name", "parts", "length", "message"),
     [
-        ("p.jsonl", ('{"id": "x", "text": "😀', "x", '"}'), 190_000_000, "a record is over the limit of 16,000,000"),
-        ("p.json", ('{"more": [', "[],", '[]], "id": "x"}'), 30_000_000, "a record is over the limit of 16,000,000"),
+        ("p.jsonl", ('{"id": "x", "text": "😀', "x", '"}'), 190_000_000, "a record is over the limit of 10,000,000"),
+        ("p.json", ('{"more": [', "[],", '[]], "id": "x"}'), 30_000_000, "a record is over the limit of 10,000,000"),
         ("p.jsonl", ('{"id": "x", "text": [', "[[[[]]]],", "0]}"), MAX_RECORD_CHARS, "no reply matches an item"),
-        ("p.csv", ("id,text\nx,😀", "x", "\n"), MAX_TEXT_FILE_BYTES - 3, "a row is over the limit of 16,000,000"),
+        ("p.csv", ("id,text\nx,😀", "x", "\n"), MAX_TEXT_FILE_BYTES - 3, "a row is over the limit of 10,000,000"),
         ("p.csv", ("id,text\nx,", "x", "\n"), 190_000_000, "the file is over the limit of 100,000,000 bytes"),
     ],
     ids=["text", "lists", "lists within the limit", "cell", "table"],

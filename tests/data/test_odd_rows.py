@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from adapters import Looker
-from helpers import edit_json, lines, write_lines
+from helpers import edit_json, lines, summary, write_lines
 
 import embench
 from embench.benchmarks import get_benchmark
@@ -168,6 +168,17 @@ def test_a_step_that_is_set_aside_takes_its_episode_with_it(own_releases, tmp_pa
     found = embench.run("bear", Looker(), tmp_path, data=own_releases, task="long_horizon")["bear"]
     assert found["counts"]["total"] == 2 and found["complete"]
     assert [row["name"] for row in found["odd_rows"]] == ["long_horizon/0", "long_horizon/1"]
+
+
+def test_an_item_that_cannot_be_mended_can_be_set_aside_with_its_episode(cli, own_releases, tmp_path):
+    (own_releases / "bear/long_horizon/videos/long_horizon_0.mp4").write_bytes(b"broken")
+    command = ["run", "bear", "--model", "echo", "--data", own_releases, "--task", "long_horizon", "--out", tmp_path]
+    status, said = cli(*command, "--set-aside", "long_horizon/9")
+    assert status == 3 and "long_horizon/9 names none of these items" in said
+    assert cli(*command, "--set-aside", "long_horizon/0")[0] == 0
+    found = summary(tmp_path / "bear")
+    assert found["counts"]["total"] == 2 and "long_horizon/1 is set aside (by --set-aside)" in found["departures"]
+    assert not any("--limit" in departure for departure in found["departures"])
 
 
 def test_vpb_needs_neither_task_text_nor_anchors(own_releases, tmp_path):

@@ -13,6 +13,7 @@ from embench.data.records import Record, as_text, fold, records_or_errors
 from embench.data.release import Release, by_clip
 from embench.errors import MAX_BAD_ROWS, InputError, RowError, listing, quoted, shortened, unknown
 from embench.kinds import KINDS, get_kind
+from embench.media.pictures import is_animated
 from embench.types import MEDIA_COLUMNS, Media, Row
 
 ROLES = (
@@ -21,7 +22,22 @@ ROLES = (
 )
 _OTHER_NAMES = {"media": "file_name", "options": "choices", "unit": "units", "answer": "reference"}
 _TABLES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
-_CLIPS = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts")
+_CLIPS = (
+    ".mp4",
+    ".mov",
+    ".m4v",
+    ".mkv",
+    ".webm",
+    ".avi",
+    ".mpg",
+    ".mpeg",
+    ".ts",
+    ".m2ts",
+    ".mts",
+    ".flv",
+    ".ogv",
+    ".wmv",
+)
 
 
 class TableRelease(Release):
@@ -151,8 +167,13 @@ def _table_files(folder: Folder) -> list[str]:
     return names
 
 
+def _is_clip(media: Media) -> bool:
+    suffix = PurePosixPath(media.name).suffix.lower()
+    return suffix in _CLIPS or (suffix not in (".jpg", ".jpeg") and is_animated(media))
+
+
 def _media(folder: Folder, base: str, record: Record) -> dict[str, Media | None]:
-    """A row's `image`, `video` and `mask`. A file in the column `media` is told by its name."""
+    """A row's `image`, `video` and `mask`. A file in the column `media` is a picture unless it is a clip or is animated."""
     if not any(column in record for column in ("media", "image", "video")):
         raise record.error(
             f"no 'image', 'video' or 'media' column among {listing(record, 12)}; use --column media=NAME"
@@ -168,7 +189,7 @@ def _media(folder: Folder, base: str, record: Record) -> dict[str, Media | None]
         if not value:
             continue
         if column == "media":
-            column = "video" if PurePosixPath(value.name).suffix.lower() in _CLIPS else "image"
+            column = "video" if _is_clip(value) else "image"
         media[column] = value
     return media
 
