@@ -9,7 +9,20 @@ from embench.kinds.base import ACCURACY, Display, Grade, Kind
 from embench.kinds.table_numbers import reading_label
 from embench.metrics.interval_match.careful_rule import judge_readings, parse_label, read_reply, repaired
 from embench.metrics.interval_match.official_rule import Verdict
+from embench.parsing.evidence import Evidence
+from embench.parsing.readings import Readings
 from embench.types import Item, Media, Metric, Reply, Row, Score, Values
+
+# If an item's label cannot be read, this stands in for it, so that the report can still show what the reply states.
+_ANY_NUMBER = {"interval": [-1, -1]}
+
+
+def label_of(item: Item) -> dict[str, Any] | None:
+    """The item's parsed label, or None if it is too faulty for any reading to match it."""
+    try:
+        return parse_label(item.reference)
+    except ValueError:
+        return None
 
 
 def verdict_values(verdict: Verdict) -> Values:
@@ -49,20 +62,27 @@ class Reading(Kind):
             form = 'End your reply with "Final Answer:" followed by the reading and its unit.'
         return reasoning + form if variables["cot"] else form
 
-    def read(self, item: Item, reply: Reply, scoring: Scoring) -> Any:
-        return read_reply(reply.text, parse_label(item.reference), reply.finish == "length")
+    def evidence(self, item: Item, reply: Reply, scoring: Scoring) -> Evidence[Readings]:
+        label = label_of(item) or _ANY_NUMBER
+        return read_reply(reply.text, label, reply.finish == "length")
 
-    def grade(self, item: Item, answer: Any, scoring: Scoring) -> Grade:
-        label = parse_label(item.reference)
+    def grade(self, item: Item, answer: Readings | None, scoring: Scoring) -> Grade:
+        label = label_of(item)
+        if label is None:
+            _, reading = judge_readings(answer, _ANY_NUMBER)
+            return Grade(reading, verdict_values(Verdict.miss(has_unit=False)), {"truth": []})
         verdict, reading = judge_readings(answer, label)
         return Grade(reading, verdict_values(verdict), {"truth": [each._asdict() for each in repaired(label)]})
 
     def display(self, score: Score) -> Display:
         intervals = score.facts["truth"]
         display = Display(truth=", or ".join(map(_interval_in_words, intervals)))
-        nearest = intervals[0]
         if score.answer:
             display.answer = score.answer["text"]
+        if not intervals:
+            return display
+        nearest = intervals[0]
+        if score.answer:
             display.value = score.answer["value"]
             nearest = min(intervals, key=lambda interval: abs(interval["low"] - display.value))
         display.accepted = (nearest["low"], nearest["high"])

@@ -1,217 +1,272 @@
-"""Finds the reading that a reply states, among its working, scales, tolerances and conversions."""
+"""Finds the reading that a reply states, among its working, scales, tolerances and conversions.
+
+The evidence is ranked. A value right after an answer marker comes first, then one that stands alone at the reply's end
+or start, and then the value that the prose offers most firmly. Values that are only mentioned count if they agree.
+"""
 
 import math
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from embench.parsing.reply_text import marked_answers, spoken
-from embench.parsing.unit_names import leading_unit
+from embench.parsing.cues import DECLINES, Marker, by_rank, markers
+from embench.parsing.evidence import Evidence, Rule
+from embench.parsing.final_part import read_final_part
+from embench.parsing.number_words import NUMBER_WORDS as NUMBER_WORDS
+from embench.parsing.number_words import numbers_in_digits, times_in_digits
+from embench.parsing.quantities import Quantity, numbers_in, times_in
+from embench.parsing.reading_cues import HEDGE, Standing, is_part_of_working, sentence_around, standing
+from embench.parsing.traced import Traced
+from embench.parsing.units import is_listed, leading_unit, meaning
 
-_DIGITS = r"\d{1,30}+"
-_NUMBER = re.compile(
-    r"(?<![A-Za-z\d.^/_#])(?<!\d[,:])(?P<sign>(?<![\d%°])[-+]|(?i:minus|negative)\s)?"
-    rf"(?:(?:(?P<whole>{_DIGITS})(?:\s{{1,2}}|-|\sand\s))?(?P<top>\d{{1,3}})\s?/\s?(?P<bottom>[1-9]\d{{0,2}})"
-    r"|(?P<grouped>[1-9]\d{0,2}(?:(?:,\d{3}){1,6}|(?:[ ']\d{3}){1,6})(?:\.\d{1,30})?)(?![\d]|,\d)"
-    r"|(?P<european>[1-9]\d{0,2}(?:\.\d{3}){1,6},\d{1,30})"
-    rf"|(?P<decimal>{_DIGITS}(?:[.,]{_DIGITS})?|\.{_DIGITS}))(?!\d|:\d\d)"
-    r"(?:(?:[eE]|\s?[×x*·]\s?10\s?\^\s?\(?)(?P<power>[-+]?\d{1,3})\)?"
-    r"|\s?\(?[×x]\s?(?P<factor>10{1,3}|1,000)(?![\d.,]\d|\d|\s?=)\)?|\s?(?P<word>thousand|million|k(?=\s?(?i:rpm))))?"
-    r"(?:\s?(?:±|\+/-)\s?[\d.]{1,12})?"
-)
-_CLOCK = re.compile(
-    r"(?<![\d:.])(?:(?P<half>上午|凌晨|早上|下午|晚上)\s?)?(?:"
-    r"(?P<minutes>\d{1,2}|quarter|half)(?:\sminutes?)?\s(?P<way>past|after|(?<=[rs]\s)to)\s(?P<of>\d{1,2})(?![\d:])"
-    r"|(?P<h>\d{1,2})(?:(?::|\s?(?:hours?|h|[点时])(?:,|\sand)?\s?|\.(?=\d\d\s?[ap]\.?m\b))(?P<m>\d\d|\d(?=\s?[m分]))"
-    r"(?:(?::|\s?(?:minutes?|min|m|分)(?:,?\sand|,)?\s?)(?P<s>\d{1,2}(?:\.\d{1,3})?))?(?!\d)"
-    r"|\s?(?:o'clock|点(?P<and_half>半)?)|(?=\s?[ap]\.?m\b)))(?:\s?(?P<meridiem>[ap])\.?m\b)?",
-    re.IGNORECASE,
-)
-_WORDS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-NUMBER_WORDS = [*_WORDS.split(), "seventeen", "eighteen", "nineteen"]
-_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
-_SPELLED = re.compile(
-    rf"\b(?:({'|'.join(_TENS)})(?:[- ]({'|'.join(NUMBER_WORDS[1:10])}))?|({'|'.join(NUMBER_WORDS)}))\b", re.I
-)
-
-_SENTENCE_END = re.compile(r"(?<=[.!?;])(?<![ap]\.m\.)(?<!approx\.)\s|[\n。]")
-_HEDGE = (
-    r"(?:\s?(?:about|around|approximately|approx\.|roughly|nearly|exactly|just|close to|at|[~≈:\"]|大?约为?)){0,4}\s?$"
-)
-_STATES = re.compile(
-    r"(?:\b(?:reads?|shows?|showing|indicat\w+|displays?|displaying|measures?|registers?|gives?|giving|reading(?: of)?"
-    r"|(?:reading|value|time|result|measurement|temperature|pressure|speed|weight|volume|length|current|voltage)"
-    r"(?:\"?:|[^.,\d]{0,40}\s(?:is|be))|it is|it's|so"
-    r"|(?:needle|pointer) (?:is|points to|points at))|[=≈]|读数[为是]?|显示[为的是]{0,2}|时间[为是]?)" + _HEDGE,
-    re.IGNORECASE,
-)
-_ASIDE_BEFORE = re.compile(
-    r"(?:\b(?:not|than|instead of|out of|up to|(?:just|slightly|bit) (?:above|below|under|over|before|after) the"
-    r"|past the|beyond the|short of the|(?:scale|range|steps?|increments?|intervals?|divisions?) of"
-    r"|(?:max\w*|min|minimum|full[- ]scale|range|resolution|precision|accuracy|uncertainty|confidence|capacity)"
-    r"(?: \w+)?(?: is| of)?|(?:each|every|per)\b[^.,\d]{0,40}|step|figure|image|model|class"
-    r"|(?:mark|tick|number|label) is|(?:ends|starts|begins) at|(?:goes|runs|extends) to)"
-    r"|±|\+/-|量程[为是]?|分度值[为是]?)" + _HEDGE,
-    re.IGNORECASE,
-)
-_HAND = re.compile(r"\bhand\b[^.,\d]{0,30}$", re.IGNORECASE)
-_ASIDE_AFTER = re.compile(
-    r"(?:st|nd|rd|th)\b|-(?:hour|digit)|\s?(?:\w+\s)?(?:ticks?|divisions?|graduations?|digits?|decimal|increments?)\b"
-    r"|\s?[^\s,.]{0,4}\s(?:scale|range|full[- ]scale|max\w*)\b",
-    re.IGNORECASE,
-)
-_RANGE = re.compile(r"\s?[^\s\d,(]{0,8}?\s?(?:-|~|to|or|到|至|或)\s?")
-_BETWEEN = re.compile(r"between\s(?:the\s)?$", re.IGNORECASE)
+_HALF_DAY = 12 * 3600
+_DIAL_FACTORS = (1, 100, 1000)
+# Of the values in a reply that loops, only this many at each end are weighed.
+_MOST_WEIGHED = 60
 _LIST_NUMBER = re.compile(r"^[ \t]{0,8}\d{1,2}[.)][ \t]+(?=[A-Za-z]{3,}+[ :]\s?\w)", re.MULTILINE)
-_RETRACTION = re.compile(r"\b(?:actually|wait|correction|i mean|on second thought)\b", re.IGNORECASE)
+_OPENS = re.compile(rf"[\s>#*]{{0,12}}+{HEDGE}(?:[AD]C |[NSEW]{{1,3}},? \(?)?", re.IGNORECASE)
+_ALTERNATIVE = re.compile(
+    rf"\s?(?:-|~|to|到|至|/)\s?|(?:[^\d,]{{0,30}},? \(?or(?: (?:maybe|perhaps|possibly|even))?|,?\s?或者?){HEDGE}",
+    re.IGNORECASE,
+)
+_BETWEEN = re.compile(r"between\s(?:the\s)?$", re.IGNORECASE)
+_AND = re.compile(r"(?: \w+)? and (?:the )?")
+_SIDE_BY_SIDE = re.compile(r"\b(?:and|while|whereas) the\b")
+_NO_READING = re.compile(r"\W*(?:unknown|n/a|none|unreadable|undetermined|not|no|can ?not|can't|unable)\b", re.I)
+_UNIT_IN_SENTENCE = re.compile(r"\bin\s|\(")
+_UNIT_FIELD = re.compile(r"(?:\b[Uu]nits?\"?\s?(?::|is|are)|单位[:为是])\s?\"?")
 
 
-class Reading(NamedTuple):
-    """A number, or a time of day in seconds. `after` is the text that follows it, where its unit stands."""
+@dataclass(frozen=True)
+class Reading:
+    """A number or a time of day in seconds, with its unit and its `text` as the reply wrote them."""
 
     value: float
-    text: str
-    after: str
-    sentence: str
-    stated: bool
+    unit: str | None
+    is_clock: bool
+    text: str = field(compare=False)
 
 
-def _number(match: re.Match[str]) -> float:
-    if match["top"]:
-        value = float(match["whole"] or 0) + int(match["top"]) / int(match["bottom"])
-    else:
-        digits = re.sub("[, ']", "", match["grouped"] or "") or (match["european"] or "").replace(".", "")
-        value = float(f"{(digits or match['decimal']).replace(',', '.')}e{match['power'] or 0}")
-    factor = {"thousand": 1e3, "k": 1e3, "million": 1e6}.get(match["word"], 1)
-    value *= factor * float((match["factor"] or "1").replace(",", ""))
-    return -value if match["sign"] and match["sign"] != "+" else value
+# The stated reading, then any in other units that the same sentence gives, as in "26 °C (79 °F)".
+Readings = tuple[Reading, ...]
 
 
-def _clock(match: re.Match[str]) -> float:
-    hour = int(match["h"] or match["of"])
-    if match["way"]:
-        minute = {"quarter": 15, "half": 30}.get(match["minutes"].lower()) or int(match["minutes"])
-        minute = -minute if match["way"].lower() == "to" else minute
-    else:
-        minute = 30 if match["and_half"] else int(match["m"] or 0)
-    if (match["meridiem"] or match["half"]) and hour <= 12:
-        late = (match["meridiem"] or "").lower() == "p" or match["half"] in ("下午", "晚上")
-        hour %= 12
-        if late:
-            hour += 12
-    return hour * 3600 + minute * 60 + float(match["s"] or 0)
+def _same_unit(first: Quantity, second: Quantity) -> bool:
+    return (meaning(first.unit or "") or first.unit) == (meaning(second.unit or "") or second.unit)
 
 
-def _in_digits(match: re.Match[str]) -> str:
-    """A number from zero to ninety-nine that is spelled out, in digits."""
-    tens, ones, below_twenty = match.groups()
-    if below_twenty:
-        return str(NUMBER_WORDS.index(below_twenty.lower()))
-    value = 20 + 10 * _TENS.index(tens.lower())
-    if ones:
-        value += NUMBER_WORDS.index(ones.lower())
-    return str(value)
+class _Reader:
+    """The values in one stretch of plain text, and the evidence for each."""
+
+    def __init__(self, text: str, is_clock: bool, listed: Sequence[str]) -> None:
+        self.text = text
+        self.is_clock = is_clock
+        self.listed = listed
+        self.quantities = times_in(text) if is_clock else numbers_in(text, listed)
+        self.hedged: set[Quantity] = set()
+        for first, second in zip(self.quantities, self.quantities[1:], strict=False):
+            if self._are_alternatives(first, second):
+                self.hedged |= {first, second}
+        self._standings: dict[Quantity, Standing] = {}
+
+    def _agree(self, first: Quantity, second: Quantity) -> bool:
+        """Whether two values can be one reading, as in "2:26 or 14:26" and "26 °C or 79 °F"."""
+        if self.is_clock:
+            return (first.value - second.value) % _HALF_DAY == 0
+        have_units = all(each.unit or each.is_fraction for each in (first, second))
+        return first.value == second.value or (have_units and not _same_unit(first, second))
+
+    def _are_alternatives(self, first: Quantity, second: Quantity) -> bool:
+        """Whether two values are the ends of a range, or are offered with "or"."""
+        gap = self.text[first.end : second.start]
+        if self.text.startswith("-", second.start) and not gap.strip():
+            gap += "-"
+        if _AND.fullmatch(gap):
+            return bool(_BETWEEN.search(self.text, max(0, first.start - 12), first.start))
+        return bool(_ALTERNATIVE.fullmatch(gap)) and not self._agree(first, second)
+
+    def _standing(self, quantity: Quantity) -> Standing:
+        if quantity not in self._standings:
+            self._standings[quantity] = standing(self.text, quantity, self.is_clock)
+        return self._standings[quantity]
+
+    def _within(self, start: int, end: int) -> list[Quantity]:
+        found = [each for each in self.quantities if start <= each.start < end]
+        return found if len(found) <= 2 * _MOST_WEIGHED else found[:_MOST_WEIGHED] + found[-_MOST_WEIGHED:]
+
+    def _offered(self, start: int, end: int, least: Standing = Standing.MENTIONED) -> list[Quantity]:
+        """The values in a stretch that could be the reading."""
+        return [each for each in self._within(start, end) if each not in self.hedged and self._standing(each) >= least]
+
+    def _unit_named_apart(self, quantity: Quantity) -> str | None:
+        """The unit of "the current in amperes is 9.6", or of a field such as "Unit: A" beside the value."""
+        start, end = sentence_around(self.text, quantity.start)
+        fields = _UNIT_FIELD.finditer(self.text, max(0, quantity.start - 60), quantity.end + 60)
+        for lead in (*fields, *_UNIT_IN_SENTENCE.finditer(self.text, start, end)):
+            if unit := leading_unit(self.text[lead.end() : lead.end() + 60], self.listed):
+                return unit
+        return None
+
+    def _is_asked_for(self, quantity: Quantity) -> bool:
+        unit = quantity.unit or self._unit_named_apart(quantity)
+        return unit is not None and is_listed(unit, self.listed)
+
+    def _beside(self, quantity: Quantity) -> list[Quantity]:
+        """The values that its sentence offers, and the next one if it has the next line to itself."""
+        start, end = sentence_around(self.text, quantity.start)
+        following = self._opening(end, end + 20)
+        is_next_in_list = following and self._stands_alone(following)
+        return self._offered(start, following.end if following and is_next_in_list else end)
+
+    def _evidence(self, chosen: Quantity, rule: Rule) -> Evidence[Readings]:
+        quantities = [chosen]
+        if chosen.unit or chosen.is_fraction:
+            for other in self._beside(chosen):
+                if other.unit and not any(_same_unit(other, each) for each in quantities):
+                    quantities.append(other)
+        readings = [
+            Reading(each.value, each.unit, self.is_clock, self.text[each.start : each.end]) for each in quantities
+        ]
+        if not chosen.unit and not self.is_clock and (unit := self._unit_named_apart(chosen)):
+            readings[0] = replace(readings[0], unit=unit, text=f"{readings[0].text} {unit}")
+        return Evidence(tuple(readings), rule, (chosen.start, chosen.end))
+
+    def _opening(self, start: int, end: int) -> Quantity | None:
+        """The value that a stretch opens with, unless it only starts some working."""
+        first = next((each for each in self.quantities if start <= each.start < end), None)
+        if first is None or not _OPENS.fullmatch(self.text, start, first.start) or is_part_of_working(self.text, first):
+            return None
+        if first.unit or first.is_fraction:
+            return first
+        # In "0.5 on the x1000 dial, so 500 rpm", the first value is only a place on the scale.
+        _, sentence_end = sentence_around(self.text, first.end)
+        for later in self._offered(first.end, end):
+            is_result = later.start < sentence_end and self._standing(later) >= Standing.GIVEN
+            is_multiple = any(math.isclose(later.value, first.value * factor) for factor in _DIAL_FACTORS)
+            if later.unit and (is_result or is_multiple):
+                return later
+        return first
+
+    def _marked(self, marker: Marker, end: int, cut: bool) -> Evidence[Readings] | None:
+        """What a marker commits to, or None if it leads to no answer, as in "I hope this answer is useful"."""
+        opening = self._opening(marker.end, end)
+        if opening and opening not in self.hedged:
+            return self._evidence(opening, Rule.MARKED)
+        is_heading = marker.is_final or not self.text[: marker.end].endswith((" is", " be"))
+        if not cut and (is_heading or opening):
+            # The answer's own paragraph comes before any remarks that follow it.
+            paragraph = re.compile(r"\s*+.*?(?=\n\s*\n|$)", re.DOTALL).match(self.text, marker.end, end)
+            for stop in (paragraph.end() if paragraph else end, end):
+                evidence = self.prose(marker.end, stop, Standing.NEAR)
+                if evidence.answer and (evidence.is_committed or not opening):
+                    return replace(evidence, rule=Rule.MARKED)
+                if evidence.rule in (Rule.HEDGED, Rule.DECLINED) and (opening or stop == end):
+                    return evidence
+        if opening:
+            return Evidence(None, Rule.HEDGED, (opening.start, opening.end))
+        if is_heading and (declines := _NO_READING.match(self.text, marker.end)):
+            return Evidence(None, Rule.DECLINED, declines.span())
+        return None
+
+    def marked(self, cut: bool) -> Evidence[Readings] | None:
+        found = markers(self.text)
+        if cut and len(found) > 1 and "\n" not in self.text[found[-1].end :]:
+            found.pop()  # A reply that repeats its answer may be cut off in the middle of the number.
+        for marker in by_rank(found)[:_MOST_WEIGHED]:
+            end = next((later.start for later in found if later.start > marker.start), len(self.text))
+            if evidence := self._marked(marker, end, cut):
+                return evidence
+        return None
+
+    def _stands_alone(self, quantity: Quantity) -> bool:
+        """Whether a sentence is nothing but this value, and perhaps something in brackets."""
+        start, _ = sentence_around(self.text, quantity.start)
+        _, end = sentence_around(self.text, quantity.end)
+        rest = re.sub(r"\(.*?\)", "", self.text[quantity.end : end])
+        return bool(_OPENS.fullmatch(self.text, start, quantity.start)) and not any(map(str.isalnum, rest))
+
+    def alone(self, cut: bool) -> Evidence[Readings] | None:
+        """The value that is the reply's whole last sentence, or else the one that opens the reply."""
+        if not cut:
+            start, end = sentence_around(self.text, len(self.text.rstrip(" .!\n")) - 1)
+            last = self._opening(start, end)
+            is_entry_or_aside = start > 0 and self.text[start:].lstrip().startswith(("- ", "* ", "("))
+            if last and last not in self.hedged and self._stands_alone(last) and not is_entry_or_aside:
+                return self._evidence(last, Rule.ALONE)
+        first = self._opening(0, len(self.text))
+        if first is None or first in self.hedged:
+            return None
+        # A value that opens a sentence may start some working, and then a conclusion follows.
+        is_whole = first.unit is not None or self.is_clock
+        is_last_word = not self._offered(first.end, len(self.text), Standing.CONCLUDED)
+        if self._stands_alone(first) or (is_whole and is_last_word):
+            return self._evidence(first, Rule.ALONE)
+        return None
+
+    def _weight(self, quantity: Quantity) -> float:
+        """A unit counts for more than one step of standing, and for less than two."""
+        return self._standing(quantity) + (1.5 if quantity.unit or quantity.is_fraction else 0)
+
+    def _are_rivals(self, first: Quantity, second: Quantity) -> bool:
+        """Whether one sentence states two readings side by side: "the left shows 9 A and the right shows 3 A"."""
+        _, sentence_end = sentence_around(self.text, first.start)
+        is_side_by_side = second.start < sentence_end and _SIDE_BY_SIDE.search(self.text, first.end, second.start)
+        return bool(is_side_by_side) and self._standing(second) == Standing.STATED and not self._agree(first, second)
+
+    def prose(self, start: int, end: int, least: Standing = Standing.MENTIONED) -> Evidence[Readings]:
+        """The value that a stretch offers most firmly. Of equals the last counts, unless they are only mentioned."""
+        offered = self._offered(start, end) or self._offered(start, end, least)
+        given = [each for each in offered if self._standing(each) >= Standing.GIVEN]
+        # Of a reply that gives a temperature and a humidity, the one that was asked for is the reading.
+        asked_for = [each for each in given if self._is_asked_for(each)]
+        candidates = asked_for or offered
+        weight = max(map(self._weight, candidates), default=0)
+        best = [each for each in candidates if self._weight(each) == weight]
+        if best and best[-1] in given:
+            if len(best) > 1 and self._are_rivals(best[-2], best[-1]):
+                return Evidence(None, Rule.CONFLICT, (best[-2].start, best[-1].end))
+            return self._evidence(best[-1], Rule.CONCLUDED)
+
+        declines = DECLINES.search(self.text, start, end)
+        if declines and not (best and re.search(r"\bbut\b|[Hh]owever|但", self.text[declines.end() : best[0].start])):
+            return Evidence(None, Rule.DECLINED, declines.span())
+        for each in self._within(start, end):
+            is_firmer = not best or self._standing(each) >= Standing.GIVEN
+            if each in self.hedged and self._standing(each) > Standing.ASIDE and is_firmer:
+                return Evidence(None, Rule.HEDGED, (each.start, each.end))
+        if not best:
+            return Evidence(None, Rule.NOTHING)
+        best = [each for each in best if self._is_asked_for(each)] or best
+        if not all(self._agree(best[0], other) for other in best[1:]):
+            return Evidence(None, Rule.CONFLICT, (best[0].start, best[-1].end))
+        return self._evidence(best[0], Rule.MENTIONED)
+
+    def read(self, cut: bool) -> Evidence[Readings]:
+        if evidence := self.marked(cut) or self.alone(cut):
+            return evidence
+        if not cut:
+            return self.prose(0, len(self.text))
+        # What a reply was still working out when it was cut off is no answer, but what it opened by stating is.
+        _, end = sentence_around(self.text, 0)
+        stated = self._offered(0, end, Standing.STATED)
+        return self.prose(0, end) if stated else Evidence(None, Rule.NOTHING)
 
 
-def _readings(sentence: str, clock: bool) -> list[Reading]:
-    """The values in a sentence that could be its reading, in order."""
-    matches = list((_CLOCK if clock else _NUMBER).finditer(sentence))
-    values = [(_clock if clock else _number)(match) for match in matches]
-    ranged: set[int] = set()
-    for at in range(len(matches) - 1):
-        first, second = matches[at : at + 2]
-        gap = sentence[first.end() : second.start()] + ("-" if second[0].startswith("-") else "")
-        units = [leading_unit(sentence[match.end() : match.end() + 48]) for match in (first, second)]
-        between = "and" in gap and _BETWEEN.search(sentence[max(0, first.start() - 12) : first.start()])
-        # "26 °C or 79 °F" and "2:26 or 14:26" give one reading twice; "9 or 10 A" commits to neither.
-        twice = (values[at] - values[at + 1]) % 43200 == 0 if clock else all(units) and units[0] != units[1]
-        if between or (_RANGE.fullmatch(gap) and not twice):
-            ranged |= {at, at + 1}
-    found = []
-    for at, (match, value) in enumerate(zip(matches, values, strict=True)):
-        before, after = sentence[max(0, match.start() - 70) : match.start()], sentence[match.end() : match.end() + 48]
-        aside = _ASIDE_BEFORE.search(before) or _ASIDE_AFTER.match(after) or (clock and _HAND.search(before))
-        if at not in ranged and not aside and math.isfinite(value):
-            value = -abs(value) if re.match(r"[^\d,.]{0,24}below (?:zero|freezing)", after) else value
-            bracketed = before.rfind("(") > before.rfind(")")
-            stated = bool(_STATES.search(before)) and not bracketed
-            found.append(Reading(value, match[0].strip(), after, sentence, stated))
-    return found
+def _find(is_clock: bool, listed: Sequence[str], text: str, cut: bool) -> Evidence[Readings]:
+    traced = Traced(text).sub(_LIST_NUMBER, "")
+    traced = times_in_digits(traced) if is_clock else numbers_in_digits(traced)
+    evidence = _Reader(traced.text, is_clock, listed).read(cut)
+    return replace(evidence, span=traced.origin(evidence.span)) if evidence.span else evidence
 
 
-def _sentences(text: str, clock: bool) -> list[list[Reading]]:
-    # Sentences are cut at a length that no real one reaches, to bound the work on each.
-    sentences = (part[:2000] for part in _SENTENCE_END.split(_LIST_NUMBER.sub("", text)))
-    return [_readings(sentence, clock) for sentence in sentences if any(map(str.isalnum, sentence))]
+def find_reading(reply: str, is_clock: bool, listed: Sequence[str] = (), cut: bool = False) -> Evidence[Readings]:
+    """The reading that a reply states, and why it is read so.
 
-
-def _pick(readings: list[Reading], marked: bool) -> list[Reading]:
-    """A sentence's reading, then the same reading as the sentence restates it in other units."""
-    results = [at for at, reading in enumerate(readings) if f"= {reading.text}" in reading.sentence]
-    stated = [at for at, reading in enumerate(readings) if reading.stated]
-    with_unit = [at for at, reading in enumerate(readings) if leading_unit(reading.after)]
-    if marked and with_unit[:1] == [0] and not (results and re.search(r"[+×*]|\s[-x]\s", readings[0].sentence)):
-        return readings
-    if len(stated) > 1 and stated[-2] in with_unit and not results:
-        units = {leading_unit(readings[at].after) for at in stated[-2:]}
-        if len(units) > 1:  # The later one is a conversion.
-            stated.pop()
-    if stated:
-        return readings[stated[-1] :]
-    if with_unit:
-        return readings[with_unit[0] :]
-    return readings
-
-
-def _with_digits(text: str) -> str:
-    """A short reply that has no digits, with its spelled-out numbers in digits. Any other reply is unchanged."""
-    if len(text) >= 200 or re.search(r"(?i)\d|hundred|thousand", text):
-        return text
-    text = re.sub(r"(?i)\b(?:no|this|that|which|the|a) one\b", "", text)
-    text = _SPELLED.sub(_in_digits, text)
-    return re.sub(r"(?<=\d) point((?: \d\b)+)", lambda match: "." + match[1].replace(" ", ""), text)
-
-
-def _correction(answer: str, clock: bool) -> list[Reading]:
-    """The readings of the last sentence that has any after a word such as "actually"; empty if there is none."""
-    retraction = _RETRACTION.search(answer)
-    if not retraction:
-        return []
-    later = [readings for readings in _sentences(answer[retraction.end() :], clock) if readings]
-    return later[-1] if later else []
-
-
-def find_reading(reply: str, clock: bool, cut: bool = False) -> list[Reading]:
-    """The stated reading, followed by any restatements of it; empty if the reply commits to none.
-
-    `clock` asks for a time of day. In a reply that was `cut` off, only an explicit statement counts.
+    Args:
+        reply: The model's reply, whole.
+        is_clock: Whether to look for a time of day, and not for a number.
+        listed: The units that the question is about. They may be ones that are otherwise unknown.
+        cut: Whether the reply is unfinished. Then only an explicit statement counts.
     """
-    text = re.sub(r"(?i)\n(?=unit:)", " ", spoken(reply))
-    text = _with_digits(text)
-    for answer in marked_answers(text):
-        sentences = _sentences(answer, clock)
-        if sentences and sentences[0]:
-            corrected = _correction(answer, clock)
-            if corrected:
-                return _pick(corrected, marked=False)
-            return _pick(sentences[0], marked=True)
-        if sentences and not re.match(r"\s*+[<\[{]", answer):  # "Answer: <value>" only echoes the prompt.
-            text = answer
-            break
-    sentences = [found for found in _sentences(text, clock) if found]
-    stating = [found for found in sentences if any(reading.stated for reading in found)]
-    alone = [found for found in sentences if _stands_alone(found[0])]
-    if cut:
-        opening = [found for found in sentences[:1] if found in stating + alone and text.startswith(found[0].sentence)]
-        return _pick(opening[0], marked=False) if opening else []
-    with_unit = [found for found in sentences if any(leading_unit(reading.after) for reading in found)]
-    if alone and alone[-1] is sentences[-1]:
-        return alone[-1]
-    stating_with_unit = [found for found in with_unit if any(reading.stated for reading in found)]
-    best = stating_with_unit or alone or with_unit or stating or sentences
-    return _pick(best[-1], marked=False) if best else []
-
-
-def _stands_alone(reading: Reading) -> bool:
-    """Whether a sentence is nothing but this reading and its unit."""
-    rest = reading.sentence.replace(reading.text, "", 1).replace(leading_unit(reading.after) or "", "", 1)
-    return not any(map(str.isalnum, rest))
+    return read_final_part(reply, partial(_find, is_clock, listed), cut)

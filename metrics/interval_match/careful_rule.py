@@ -8,9 +8,10 @@ import math
 from typing import Any, NamedTuple
 
 from embench.metrics.interval_match.official_rule import Verdict, clock_seconds
-from embench.parsing.readings import Reading, find_reading
+from embench.parsing.evidence import Evidence
+from embench.parsing.readings import Reading, Readings, find_reading
 from embench.parsing.reply_text import plain
-from embench.parsing.unit_names import is_listed, leading_unit, named_in
+from embench.parsing.units import Unit, is_listed, meaning
 
 _HOUR = 3600
 _HALF_DAY = 12 * _HOUR
@@ -27,7 +28,7 @@ class Interval(NamedTuple):
 
 
 class _Judgement(NamedTuple):
-    """The verdict on one interval, with the judged reading as the reply wrote it, and its value."""
+    """The verdict on one interval, with the reading that was judged and its value on the label's scale."""
 
     verdict: Verdict
     text: str
@@ -80,39 +81,29 @@ def parse_label(reference: str) -> dict[str, Any]:
     return label
 
 
-def _inside(value: float, interval: Interval) -> bool:
-    equivalents = [value]
+def _on_labels_scale(reading: Reading, interval: Interval) -> float:
+    """A reading's value as the label would write it."""
     if interval.clock:
-        equivalents.append(value + _DAY)
-        covers_twelve_oclock_hour = interval.low < _HALF_DAY + _HOUR and interval.high >= _HALF_DAY
-        if covers_twelve_oclock_hour:  # On a dial, 0:05 is 12:05.
-            equivalents.append(value + _HALF_DAY)
-    rounding_allowance = 1e-12 * abs(value)
-    low = interval.low - rounding_allowance
-    high = interval.high + rounding_allowance
-    return any(low <= equivalent <= high for equivalent in equivalents)
+        # A label with no hour above 12 is that of a 12-hour dial, on which 0:59, 12:59 and 12:59 PM are one reading.
+        period = _HALF_DAY if interval.low < _HALF_DAY + _HOUR else _DAY
+        turns = round(((interval.low + interval.high) / 2 - reading.value) / period)
+        return reading.value + turns * period
+    is_share = not interval.units and 0 <= interval.low <= interval.high <= 1
+    if is_share and meaning(reading.unit or "") == Unit("%"):  # A fuel gauge's label of 0.5 is 50%.
+        return reading.value / 100
+    return reading.value
 
 
 def _judge(readings: list[Reading], interval: Interval) -> _Judgement:
-    """Judges a stated reading, which the rest of `readings` restate, against one interval."""
-    units = [leading_unit(reading.after, interval.units) for reading in readings]
-    in_listed_unit = [index for index, unit in enumerate(units) if unit and is_listed(unit, interval.units)]
+    """Judges a stated reading, which the rest of `readings` give in other units, against one interval."""
     # Of "26 °C (79 °F)", the value in the label's unit is the one to judge.
-    chosen = in_listed_unit[0] if in_listed_unit and units[0] else 0
-    reading = readings[chosen]
-    unit = units[chosen]
-
-    if not interval.units:
-        unit_is_right = None
-    elif unit:
-        unit_is_right = chosen in in_listed_unit
-    else:
-        unit_is_right = named_in(reading.sentence, interval.units)
-    verdict = Verdict(_inside(reading.value, interval), unit_is_right)
-
-    text = f"{reading.text} {unit or ''}".strip()
-    value = next(each.value for each in readings if text.startswith(each.text))
-    return _Judgement(verdict, text, value)
+    in_listed_unit = [each for each in readings if each.unit and is_listed(each.unit, interval.units)]
+    reading = (in_listed_unit or readings)[0]
+    value = _on_labels_scale(reading, interval)
+    rounding_allowance = 1e-12 * abs(value)
+    is_inside = interval.low - rounding_allowance <= value <= interval.high + rounding_allowance
+    unit_is_right = bool(in_listed_unit) if interval.units else None
+    return _Judgement(Verdict(is_inside, unit_is_right), reading.text, value)
 
 
 def _merit(judgement: _Judgement) -> tuple[bool, bool, bool]:
@@ -121,28 +112,38 @@ def _merit(judgement: _Judgement) -> tuple[bool, bool, bool]:
     return verdict.correct, bool(verdict.unit), verdict.number
 
 
-def read_reply(reply: str, label: dict[str, Any], cut: bool = False) -> list[list[Reading]]:
-    """What the reply states, for each of the label's intervals: a time of day for a clock, and otherwise a number.
+def read_reply(reply: str, label: dict[str, Any], cut: bool = False) -> Evidence[Readings]:
+    """What the reply states: a time of day if the label is a clock's, and otherwise a number.
 
     Args:
         reply: The model's reply, whole.
-        label: A parsed `evaluator_kwargs`.
+        label: A parsed `evaluator_kwargs`. Only its kind of value and its units are looked at.
         cut: Whether the reply is unfinished. Then only an explicit statement counts.
     """
-    is_clock = [interval.clock for interval in repaired(label)]
-    readings = {clock: find_reading(reply, clock, cut) for clock in set(is_clock)}
-    return [readings[clock] for clock in is_clock]
+    intervals = repaired(label)
+    listed = [unit for interval in intervals for unit in interval.units]
+    # A stopwatch's label may have an interval of each kind.
+    kinds = sorted({interval.clock for interval in intervals}, reverse=True)
+    found = [find_reading(reply, is_clock, listed, cut) for is_clock in kinds]
+    answered = [evidence for evidence in found if evidence.answer]
+    if not answered:
+        return found[0]
+    readings = tuple(reading for evidence in answered for reading in evidence.answer or ())
+    return Evidence(readings, answered[0].rule, answered[0].span)
 
 
-def judge_readings(readings: list[list[Reading]], label: dict[str, Any]) -> tuple[Verdict, dict[str, Any] | None]:
+def judge_readings(readings: Readings | None, label: dict[str, Any]) -> tuple[Verdict, dict[str, Any] | None]:
     """The best verdict over the label's intervals, and the reading that got it (`text` and `value`), or None.
 
     Args:
-        readings: What `read_reply` returned.
+        readings: The answer that `read_reply` found.
         label: A parsed `evaluator_kwargs`.
     """
     intervals = repaired(label)
-    judgements = [_judge(found, interval) for interval, found in zip(intervals, readings, strict=True) if found]
+    judgements = []
+    for interval in intervals:
+        if of_its_kind := [each for each in readings or () if each.is_clock == interval.clock]:
+            judgements.append(_judge(of_its_kind, interval))
     if not judgements:
         return Verdict.miss(has_unit=any(interval.units for interval in intervals)), None
     best = max(judgements, key=_merit)
@@ -151,4 +152,4 @@ def judge_readings(readings: list[list[Reading]], label: dict[str, Any]) -> tupl
 
 def careful_verdict(reply: str, label: dict[str, Any], cut: bool = False) -> tuple[Verdict, dict[str, Any] | None]:
     """The verdict, and the reading that was judged (`text` and `value`), or None if the reply states none."""
-    return judge_readings(read_reply(reply, label, cut), label)
+    return judge_readings(read_reply(reply, label, cut).answer, label)

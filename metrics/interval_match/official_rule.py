@@ -146,3 +146,14 @@ def official_verdict(reply: str, label: dict[str, Any]) -> Verdict:
         return _best_verdict(answer, candidates)
     except (ArithmeticError, AttributeError, TypeError, ValueError):
         return Verdict.miss(has_unit=any(label.get("units") or []), raised=True)
+
+
+def official_reading(reply: str, label: dict[str, Any]) -> str | None:
+    """The number or time that the rule takes from a reply, for a reader to see, or None if it finds none."""
+    answer = _answer(reply).translate(_REPLACED)
+    bounds, _ = _intervals_with_units(label)[0]
+    if isinstance(bounds[0], str):
+        clock = _TIME.search(answer)
+        return clock[0] if clock else None
+    number = _last_number(answer)
+    return None if number is None else f"{number:.12g}"

@@ -12,9 +12,8 @@ from embench.benchmarks.result_files import Answered, by_task, only_run
 from embench.config import Scoring, Settings
 from embench.data.records import fold
 from embench.kinds import Grade
-from embench.kinds.reading import verdict_values
-from embench.metrics.interval_match.careful_rule import parse_label
-from embench.metrics.interval_match.official_rule import official_verdict
+from embench.kinds.reading import label_of, verdict_values
+from embench.metrics.interval_match.official_rule import Verdict, official_reading, official_verdict
 from embench.types import Item, Reply, Score
 
 _PUBLISHED = """
@@ -32,8 +31,11 @@ _FILE_ENDINGS = {"real_world": "_real", "synthetic_test": "_syth"}
 
 class MeasureBenchReading(OfficialRule):
     def grade(self, item: Item, reply: Reply, scoring: Scoring) -> Grade:
-        verdict = official_verdict(reply.text, parse_label(item.reference))
-        return Grade(None, verdict_values(verdict), {"raised": verdict.raised})
+        label = label_of(item)
+        if label is None:
+            return Grade(None, verdict_values(Verdict.miss(has_unit=False)), {"raised": True})
+        verdict = official_verdict(reply.text, label)
+        return Grade(official_reading(reply.text, label), verdict_values(verdict), {"raised": verdict.raised})
 
 
 class MeasureBench(Benchmark):
