@@ -9,7 +9,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from embench.errors import MAX_REPLY_CHARS, ItemError
+from embench.errors import MAX_REPLY_CHARS, ItemError, shortened
+from embench.models.common import redact
 from embench.parsing.reply_text import split_thinking
 from embench.running.plan import Job
 from embench.running.resume import is_finished
@@ -109,6 +110,7 @@ class Answering:
         return {"id": item.id, "step": step.name, "request": request, "item": item_digest(item), "media": files}
 
     def _fail(self, item: Item, error: str) -> None:
+        error = shortened(redact(error))
         self.job.folder.failures.append(StoredFailure(id=item.id, error=error))
         if not self.failed:
             _warn(f"{item.id} failed, and the run goes on: {error}")
@@ -165,6 +167,16 @@ class Answering:
         self.replies.setdefault(item.id, {})[step.name] = stored
         return stored
 
+    def _store_refusal(self, item: Item, caption: Step) -> None:
+        """The captioner's refusal stands as the reply to each form of the item. Asking again would not change it."""
+        if is_finished(self.job, item, self.replies):  # Another of its captions was refused too.
+            return
+        reply = Reply(item.id, "", "refusal", warnings=["the captioner refused some media, so their items are misses"])
+        for name in self.job.strategy.variants(item):
+            self._store(item, replace(caption, name=name), reply)
+        if self.on_finished:
+            self.on_finished()
+
     def _write_captions(self, pending: Pending) -> None:
         requests: dict[str, Request] = {}
         needed_by: dict[str, list[Item]] = {}
@@ -173,6 +185,9 @@ class Answering:
                 key = self.captions.key(step.request)
             except ItemError as error:
                 self._fail(item, f"no caption: {error}")
+                continue
+            if self.captions.is_refused(key):
+                self._store_refusal(item, step)
                 continue
             requests.setdefault(key, replace(step.request, id=key))
             needed_by.setdefault(key, []).append(item)
@@ -185,7 +200,10 @@ class Answering:
             for result in results:
                 if isinstance(result, Failure):
                     errors[result.id] = result.error
-                elif result.finish != "refusal" and (caption := split_thinking(result.text)[0].strip()):
+                elif result.finish == "refusal":  # The next round finds it, and counts its items as misses.
+                    self.captions.add_refusal(requests[result.id])
+                    del errors[result.id]
+                elif caption := split_thinking(result.text)[0].strip():
                     self.captions.add(requests[result.id], caption)
                     del errors[result.id]
                 elif result.finish == "length":

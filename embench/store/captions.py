@@ -7,6 +7,9 @@ from embench.store.folder import RunFolder
 from embench.store.records import StoredCaption
 from embench.types import Reply, Request, digest_of
 
+# What is stored for media that the captioner refused to describe.
+_REFUSED = ""
+
 
 class Captions:
     def __init__(self, folder: RunFolder, settings: Settings) -> None:
@@ -27,6 +30,12 @@ class Captions:
         except ItemError:
             return None
         return Reply(request.id, text) if text else None
+
+    def is_refused(self, key: str) -> bool:
+        return self._texts.get(key) == _REFUSED
+
+    def add_refusal(self, request: Request) -> None:
+        self.add(request, _REFUSED)
 
     def add(self, request: Request, text: str) -> None:
         key = self.key(request)
