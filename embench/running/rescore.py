@@ -36,7 +36,8 @@ def _reopen(folder: RunFolder, run: RunRecord, options: Options) -> Selection:
     if not tasks and not run.selection.is_whole_table:
         tasks = run.selection.tasks
     data = str(options.data) if options.data else _stored_data(folder, run)
-    named = Named(benchmark_of_run(run.benchmark, run.own), data, tasks, run.own)
+    set_aside = options.set_aside or run.selection.set_aside
+    named = Named(benchmark_of_run(run.benchmark, run.own), data, tasks, run.own, set_aside)
     selection = select(named, options.limit or run.selection.limit, None if options.data else run.data.revision)
     selection.fetch_masks()
     return selection
