@@ -1,5 +1,6 @@
 """The vocabulary. A benchmark turns an Item into a Request, a Model answers with a Reply, and that becomes a Score."""
 
+import functools
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -229,6 +230,7 @@ class Item(Mapping[str, Any]):
             columns = {**columns, "options": list(options.values()), "letters": list(options), "reference": reference}
         return replace(self, options=options, reference=reference, columns=columns)
 
+    @functools.cached_property
     def _as_row(self) -> Mapping[str, Any]:
         if self.is_row:
             return self.columns
@@ -246,13 +248,13 @@ class Item(Mapping[str, Any]):
         }
 
     def __getitem__(self, column: str) -> Any:
-        return self._as_row()[column]
+        return self._as_row[column]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._as_row())
+        return iter(self._as_row)
 
     def __len__(self) -> int:
-        return len(self._as_row())
+        return len(self._as_row)
 
     def __or__(self, changes: Mapping[str, Any]) -> Row:
         return {**self, **changes}

@@ -154,6 +154,11 @@ def _warnings(runs: Mapping[str, Run], pair: Pair, shared: int) -> list[str]:
     return warnings + [f"{name} is incomplete" for name in pair if not runs[name].summary["complete"]]
 
 
+def _item_of(score: Score) -> tuple[object, ...]:
+    """All of a paired score that is not the model's doing."""
+    return score.id, score.cluster, score.facts["kind"], score.status == "failed", *score.scopes
+
+
 @dataclass
 class _SameItems:
     """Pairs of runs that share the same items, with each run's scores on those."""
@@ -170,10 +175,7 @@ def _pairs(benchmark: Benchmark, runs: Mapping[str, Run], pairs: Sequence[Pair])
         tasks = {score.task for score in first.scores} - _changed_tasks(first, second)
         ours, theirs = _paired(first.scores, second.scores, tasks)
         shared[pair] = sum(score.status != "failed" for score in ours)
-        items = tuple(
-            (each.id, each.cluster, each.facts["kind"], each.status == "failed", *each.scopes) for each in ours
-        )
-        group = by_items.setdefault(items, _SameItems())
+        group = by_items.setdefault(tuple(map(_item_of, ours)), _SameItems())
         group.pairs.append(pair)
         group.scores |= {pair[0]: ours, pair[1]: theirs}
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from embench.report.formats import Table
-from embench.report.runs import metrics_of
 from embench.report.tables import cell, figure, incomplete_mark, with_interval
 from embench.types import PROTOCOLS, Metric
 
@@ -13,7 +12,8 @@ _CSV_HEADER = "benchmark row run against protocol scope metric value low high ve
 
 
 def _metric(comparison: Comparison, name: str) -> Metric:
-    return metrics_of(*comparison["leaderboard"]).get(name, Metric(name))
+    described = [run["metrics"][name] for run in comparison["leaderboard"] if name in run["metrics"]]
+    return Metric(**described[-1]) if described else Metric(name)
 
 
 def leaderboard_table(benchmark: str, comparison: Comparison) -> Table:

@@ -96,14 +96,17 @@ class _Review:
     def _of_item(self, item: Item, replies: Sequence[StoredReply]) -> list[_Finding]:
         found: dict[str, _Finding] = {}
         in_use = self._in_use(replies)
+        set_aside = [reply for reply in replies if reply.key in self.superseded]
 
         def find(step: Step) -> Reply | None:
             if step.is_caption:
                 return self.captions.find(step.request)
             # A superseded reply comes back into use if its request does.
-            for reply in (*in_use, *replies):
-                if reply.step == step.name and self.check.answers(reply, step.request, item):
-                    digest = request_digest(step.request, item, reply.media)
+            for reply in (*in_use, *set_aside):
+                if reply.step != step.name:
+                    continue
+                digest = request_digest(step.request, item, reply.media)
+                if self.check.answers(reply, step.request, digest, item):
                     found[step.name] = _Finding(reply, True, self.check.data_changes(reply, item), digest)
                     return reply.as_reply()
             return None

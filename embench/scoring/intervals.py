@@ -1,5 +1,6 @@
 """Bootstrap intervals. Clusters are resampled and the metric itself is recomputed, since many are not plain means."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
@@ -13,7 +14,7 @@ DRAWS = 1000
 SEED = 0
 MIN_CLUSTERS = 10
 # Draws are made in blocks of about this many weights, which fit in the processor's cache.
-_BLOCK_WEIGHTS = 400_000
+_BLOCK_WEIGHTS = 100_000
 
 
 def point_estimates(totaller: Totaller, items: int) -> dict[str, Values]:
@@ -57,6 +58,7 @@ def resample(totallers: Sequence[Totaller], scores: Sequence[Score]) -> list[Tot
     return [_concatenated(own_blocks) for own_blocks in blocks]
 
 
+@functools.cache
 def _tail(clusters: int) -> float:
     """The share to cut from each end. Plain 2.5% is too narrow for few clusters; this widens it as Student's t does."""
     z = NormalDist().inv_cdf(0.975)

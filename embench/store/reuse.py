@@ -7,7 +7,7 @@ from typing import NamedTuple
 from embench.config import differences
 from embench.data.records import fold
 from embench.store import format1
-from embench.store.digests import file_digests, files_of, item_digest, request_digest
+from embench.store.digests import file_digests, files_of, item_digest
 from embench.store.records import RunRecord, StoredReply
 from embench.types import Item, Request
 
@@ -49,10 +49,10 @@ class ReplyCheck:
         elif reply.item not in (None, digest):
             description = f"the data of item {item.id!r} has another question, kind, label or set of media"
             changes.append(Change("data", description, digest))
-        changes += self._file_changes(reply.media, item)
+        changes += self._file_changes(reply.media, item, digest)
         return [change for change in changes if change.digest not in self._accepted]
 
-    def _file_changes(self, recorded: Mapping[str, str], item: Item) -> list[Change]:
+    def _file_changes(self, recorded: Mapping[str, str], item: Item, own_digest: str) -> list[Change]:
         changes = []
         files = files_of(item)
         names = {name: media.name for name, media in files.items()}
@@ -62,12 +62,10 @@ class ReplyCheck:
             if name in recorded and digest != recorded[name]:
                 changes.append(Change("data", f"the data in {names[name]} has changed", digest))
             elif name not in recorded and name != "mask":  # A mask that was unreadable has only been mended.
-                changes.append(
-                    Change("data", f"the data of item {item.id!r} has gained {names[name]}", item_digest(item))
-                )
+                changes.append(Change("data", f"the data of item {item.id!r} has gained {names[name]}", own_digest))
         if self.reads_media:
             for name in recorded.keys() - files.keys() - {"mask"}:
-                changes.append(Change("data", f"the data of item {item.id!r} has lost its {name}", item_digest(item)))
+                changes.append(Change("data", f"the data of item {item.id!r} has lost its {name}", own_digest))
         return changes
 
     def _is_format1_task(self, item: Item) -> bool:
@@ -78,9 +76,8 @@ class ReplyCheck:
             return False
         return self.new.data.tasks[item.task] in made_under.tasks.values()
 
-    def answers(self, reply: StoredReply, request: Request, item: Item) -> bool:
-        """Whether the reply can stand as the answer to this request."""
-        digest = request_digest(request, item, reply.media)
+    def answers(self, reply: StoredReply, request: Request, digest: str, item: Item) -> bool:
+        """Whether the reply can stand as the answer to this request, which has this digest."""
         if digest == reply.request:
             return True
         if reply.key in self.old.kept:
@@ -105,7 +102,8 @@ class ReplyCheck:
             return False
         if 0 < len(request.media) < len(reply.media.keys() - {"mask"}):  # It was shown a file that is now left out.
             return False
-        shown_files = self._file_changes(reply.media, replace(item, mask=None))
+        without_mask = replace(item, mask=None)
+        shown_files = self._file_changes(reply.media, without_mask, item_digest(without_mask))
         if any(change.digest not in self._accepted for change in shown_files):
             return False
         if format1.has_prompt_of(reply, request):

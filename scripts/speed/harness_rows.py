@@ -63,7 +63,7 @@ def _two_ranks(bench: Bench, data: Path, seconds: float) -> tuple[float, float]:
         )
         for rank in (0, 1)
     ]
-    if any([rank.wait() for rank in ranks]):
+    if [rank.wait() for rank in ranks] != [0, 0]:
         raise SystemExit(f"{command} failed on two ranks")
     whole = time.perf_counter() - start
     times = [float(each) for each in log.read_text().split()]
