@@ -84,7 +84,7 @@ def _qwen(family):
     elif family == "qwen2_5_vl":
         kind, template = hf.Qwen2_5_VLProcessor, "qwen2_5_vl"
         vision |= {"fullatt_block_indexes": [0], "tokens_per_second": 2}
-    elif family == "qwen3_5":
+    elif family.startswith("qwen3_5"):
         template = "qwen3_5_think"
         text |= {"layer_types": ["linear_attention", "full_attention"], "head_dim": 64}
         text |= {"linear_key_head_dim": 8, "linear_value_head_dim": 8}
@@ -92,7 +92,7 @@ def _qwen(family):
         text |= _ids(tokenizer, eos="<|endoftext|>")  # The config names the end of a document, and not of a turn.
     else:
         vision["deepstack_visual_indexes"] = [0]
-    if family == "qwen3_vl_moe":
+    if family.endswith("moe"):
         text |= {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
     processor = kind(
         image_processor=pictures, tokenizer=tokenizer, video_processor=video, chat_template=real_template(template)
@@ -158,6 +158,8 @@ def _glm4v(family):
     rope = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1], "partial_rotary_factor": 0.5}
     vision = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 32}
     text = _text(tokenizer, 65_536, rope_parameters=rope)
+    if family == "glm4v_moe":
+        text |= {"n_routed_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
     return {"text_config": text, "vision_config": vision, **_ids(tokenizer, **media)}, processor
 
 
@@ -247,6 +249,7 @@ _MAKERS = {
     "gemma3": _gemma3,
     "gemma4": _gemma4,
     "glm4v": _glm4v,
+    "glm4v_moe": _glm4v,
     "molmo2": _molmo2,
     "llava_next": _llava_next,
     "llava_onevision": _llava_onevision,
@@ -254,11 +257,16 @@ _MAKERS = {
 }
 
 
-def real(family, template=None):
-    """A family's model and its processor. `template` names another of trl's templates."""
+def settings_of(family):
+    """The keywords for a family's config, and its processor."""
     if family not in hf.CONFIG_MAPPING:
         pytest.skip(f"transformers {hf.__version__} has no {family}")
-    settings, processor = _MAKERS.get(family, _qwen)(family)
+    return _MAKERS.get(family, _qwen)(family)
+
+
+def real(family, template=None):
+    """A family's model and its processor. `template` names another of trl's templates."""
+    settings, processor = settings_of(family)
     if template:
         processor.chat_template = real_template(template)
     torch.manual_seed(0)

@@ -1,13 +1,16 @@
 """Each open family's real model and processor classes, on a tiny configuration with random weights."""
 
+import real_settings
 import torch
 import transformers as hf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 FAMILIES = (
     *("qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe", "internvl", "llava_onevision", "llava_next"),
-    *("llava_next_video", "video_llava", "smolvlm", "idefics3", "llava"),
+    *("llava_next_video", "video_llava", "smolvlm", "idefics3", "llava", "vipllava"),
 )
+# These are made from their real settings, with smaller pictures.
+NEWER_FAMILIES = ("qwen3_5", "qwen3_5_moe", "gemma3", "gemma4", "glm4v", "glm4v_moe", "molmo2")
 _QWEN = {
     "image": "<|image_pad|>",
     "video": "<|video_pad|>",
@@ -118,7 +121,7 @@ def _internvl(family):
 
 
 def _llava(family):
-    has_video = family not in ("llava", "llava_next")
+    has_video = family not in ("llava", "vipllava", "llava_next")
     tokenizer = _tokenizer({"image": "<image>", **({"video": "<video>"} if has_video else {})})
     crop = {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 32}}
     common = {"tokenizer": tokenizer, "chat_template": _MEDIA_FIRST_TEMPLATE}
@@ -127,7 +130,7 @@ def _llava(family):
     config["vision_config"] = {**_VISION, "model_type": "clip_vision_model", "image_size": 32, "patch_size": 8}
     if has_video:
         config["video_token_index"] = tokenizer.video_token_id
-    if family not in ("llava", "video_llava"):
+    if family not in ("llava", "vipllava", "video_llava"):
         config["image_grid_pinpoints"] = _TILES
     if family == "llava_onevision":
         size = {"height": 32, "width": 32}
@@ -139,7 +142,9 @@ def _llava(family):
     if family == "video_llava":  # Its checkpoints ship no chat template.
         pictures, video = hf.VideoLlavaImageProcessor(**crop), hf.VideoLlavaVideoProcessor(**crop)
         return config, hf.VideoLlavaProcessor(pictures, video, tokenizer, **clip)
-    if family == "llava":
+    if family == "vipllava":
+        config["vision_feature_layers"] = [-2, -1]
+    if family in ("llava", "vipllava"):
         return config, hf.LlavaProcessor(image_processor=hf.CLIPImageProcessor(**crop), **clip, **common)
     pictures = hf.LlavaNextImageProcessor(image_grid_pinpoints=_TILES, **crop)
     if family == "llava_next":
@@ -167,10 +172,37 @@ def _smolvlm(family):
     }, processor
 
 
+def _newer(family):
+    settings, processor = real_settings.settings_of(family)
+    text, vision = settings["text_config"], settings["vision_config"]
+    vision |= _SCALE
+    if family.startswith("gemma"):
+        # The window is shorter than a prompt, and a reply outgrows it too. A tied head would only repeat its input.
+        text |= {"sliding_window": 10, "tie_word_embeddings": False}
+        settings["tie_word_embeddings"] = False
+    if family == "gemma3":
+        vision["image_size"] = 56
+        settings["mm_tokens_per_image"] = 4
+        pictures = hf.Gemma3ImageProcessor(size={"height": 56, "width": 56})
+        processor = hf.Gemma3Processor(pictures, processor.tokenizer, processor.chat_template, image_seq_length=4)
+    elif family == "gemma4":
+        # As in the small checkpoints, the last layers use the keys of earlier ones.
+        text |= {"num_hidden_layers": 4, "num_kv_shared_layers": 2, "layer_types": 2 * text["layer_types"]}
+        text["use_bidirectional_attention"] = "vision"
+        processor.image_processor.max_soft_tokens = 70
+    elif family.startswith(("qwen", "glm")):
+        processor.image_processor.size = hf.image_utils.SizeDict(shortest_edge=56 * 56, longest_edge=168 * 168)
+        processor.video_processor.size = hf.image_utils.SizeDict(shortest_edge=56 * 56, longest_edge=300 * 300)
+    if family.startswith("qwen"):
+        processor.chat_template = real_settings.real_template("qwen3_5_nothink")
+    return settings, processor
+
+
 def tiny(family, seed=0):
     """A family's model and its processor."""
     makers = {"qwen": _qwen, "intern": _internvl, "llava": _llava, "smol": _smolvlm, "idefics": _smolvlm}
-    settings, processor = next(make for name, make in makers.items() if name in family)(family)
+    make = _newer if family in NEWER_FAMILIES else next(make for name, make in makers.items() if name in family)
+    settings, processor = make(family)
     torch.manual_seed(seed)
     config = hf.AutoConfig.for_model(family, **settings)
     loader = (
@@ -183,6 +215,8 @@ def tiny(family, seed=0):
         eos_token_id=[tokenizer.eos_token_id, *range(12)], pad_token_id=tokenizer.pad_token_id
     )
     model.generation_config.repetition_penalty = 1.3 if family == "qwen2_5_vl" else None
+    if family == "gemma3":  # Its projector starts as zeros, and would make every picture look the same.
+        torch.nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight)
     with torch.no_grad():  # A trained model never writes its media placeholders.
         model.lm_head.weight[256:] = 0
     return model, processor

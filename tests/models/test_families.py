@@ -79,8 +79,7 @@ def test_a_checkpoint_answers_a_picture_a_clip_and_a_clip_with_an_observation(fa
         "object_localization": [way],
         "path_planning": with_observation,
     }
-    is_slow = family in ("qwen3_5", "gemma3", "gemma4", "glm4v", "molmo2")
-    assert said.count("off the fast path") == is_slow
+    assert "off the fast path" not in said
     assert ("shown as pictures" in said) == (family == "molmo2")
 
 

@@ -10,7 +10,7 @@ from tiny_models import tiny
 
 from embench.config import Options
 from embench.models import get_model
-from embench.models.hf import batching
+from embench.models.hf import batching, budget
 from embench.types import Failure, Request
 
 REQUESTS = [Request(str(at), (), f"Why {at}?", 4) for at in range(10, 42)]
@@ -63,13 +63,13 @@ def test_the_batch_grows_again_after_memory_ran_out():
 def test_memory_that_torch_has_reserved_but_is_not_using_counts_as_free(monkeypatch):
     model = SimpleNamespace(device=torch.device("cuda:0"), dtype=torch.bfloat16, config=tiny("qwen3_vl")[0].config)
 
-    def budget(free, reserved, allocated):
+    def tokens(free, reserved, allocated):
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free, 80 * 2**30))
         monkeypatch.setattr(torch.cuda, "memory_reserved", lambda device: reserved)
         monkeypatch.setattr(torch.cuda, "memory_allocated", lambda device: allocated)
-        return batching._token_budget(model)
+        return budget.tokens_that_fit(model)
 
-    assert budget(free=2**30, reserved=70 * 2**30, allocated=20 * 2**30) == budget(51 * 2**30, 0, 0)
+    assert tokens(free=2**30, reserved=70 * 2**30, allocated=20 * 2**30) == tokens(51 * 2**30, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,10 @@ def test_memory_that_torch_has_reserved_but_is_not_using_counts_as_free(monkeypa
         ({"num_beams": 1, "length_penalty": 1.0, "no_repeat_ngram_size": 0}, {}, None),
         ({}, {"num_beams": 1, "temperature": 0}, None),
         ({"num_beams": 2}, {}, "generation config sets num_beams=2"),
-        ({}, {"temperature": 0.5}, "--model-arg sets temperature=0.5"),
+        ({"cache_implementation": "hybrid"}, {"temperature": 0.5, "top_p": 0.9}, None),
+        ({"typical_p": 0.5}, {}, None),
+        ({"typical_p": 0.5}, {"temperature": 0.5}, "generation config sets typical_p=0.5"),
+        ({}, {"num_beams": 2}, "--model-arg sets num_beams=2"),
     ],
 )
 def test_only_a_setting_that_matters_leaves_the_fast_path_and_it_is_named_once(config, arguments, reason, monkeypatch):

@@ -3,20 +3,22 @@
 import json
 import re
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 import torch
 from helpers import replies, summary, texts
-from tiny_models import FAMILIES, saved, tiny
+from tiny_models import FAMILIES, NEWER_FAMILIES, saved, tiny
 
 import embench
 from embench.config import Options
 from embench.demo.drawing import write_clip
 from embench.media import sample_frames, views
 from embench.models import get_model
-from embench.models.hf import decoding as hf_decoding
+from embench.models.hf import cache, prefill
 from embench.models.hf import inputs as hf_inputs
-from embench.models.hf.generation import why_not_fast
+from embench.models.hf.batching import PROVEN, why_not_fast
+from embench.models.hf.decoding import Batch
 from embench.types import Clip, Media, Picture, Request
 
 QUESTIONS = ("What is lifted?", "What is lifted, and where does it go afterwards?", "Why?")
@@ -53,7 +55,7 @@ def answers(model, requests):
 @pytest.mark.slow
 def test_sharing_and_batching_give_the_replies_of_plain_generate(family, requests):
     parts = tiny(family)
-    assert (why_not_fast(parts[0], {}) is None) == (family != "llava")
+    assert why_not_fast(parts[0], {}) is None
     for frames_as in back_end(parts).frames_as[:2]:
         plain = answers(back_end(parts, no_share=True, batch_size=1), requests(frames_as))
         assert len(plain) == 12 and len({text for text, _, _ in plain.values()}) > 8
@@ -61,16 +63,59 @@ def test_sharing_and_batching_give_the_replies_of_plain_generate(family, request
             assert answers(back_end(parts, **flags), requests(frames_as)) == plain, (frames_as, flags)
 
 
+def logits_of_generate(model, processor, request, steps):
+    (question,) = hf_inputs.prepare(processor, [request], back_end((model, processor)).needs)
+    settings = {"max_new_tokens": steps, "eos_token_id": processor.tokenizer.eos_token_id, "do_sample": False}
+    output = model.generate(**question.inputs, **settings, output_logits=True, return_dict_in_generate=True)
+    return torch.cat(output.logits)
+
+
+@pytest.mark.parametrize("family", NEWER_FAMILIES)
+@pytest.mark.slow
+def test_rows_that_come_and_go_get_the_logits_of_plain_generate(family, requests, monkeypatch):
+    model, processor = tiny(family)
+    model.generation_config.eos_token_id = None
+    monkeypatch.setattr(cache, "_SPARE_COLUMNS", 3)
+    logits = {}
+    choose_tokens = Batch._choose_tokens
+
+    def record(batch, rows, values):
+        for row, value in zip(rows, values, strict=True):
+            logits.setdefault(row.question.request.id, []).append(value.clone())
+        choose_tokens(batch, rows, values)
+
+    monkeypatch.setattr(Batch, "_choose_tokens", record)
+    local = back_end((model, processor), batch_size=4)
+    lengths = [9, 2, 5, 1, 12, 3, 7, 4, 2, 14, 6, 3]
+    asked = [replace(each, max_new_tokens=n) for each, n in zip(requests(local.frames_as[0]), lengths, strict=True)]
+    assert len(answers(local, asked)) == 12
+    for request in asked:
+        expected = logits_of_generate(model, processor, request, request.max_new_tokens)
+        torch.testing.assert_close(torch.stack(logits[request.id]), expected, atol=5e-4, rtol=0)
+    first_logits = torch.stack([each[0] for each in logits.values()])
+    assert torch.pdist(first_logits, p=torch.inf).min() > 2e-3, "the comparison could not tell two questions apart"
+
+
+@pytest.mark.parametrize("family", ["qwen3_5", "gemma3"])
+@pytest.mark.parametrize("arguments", [{}, {"temperature": 0.7}])
+def test_linear_and_sliding_attention_prefill_a_clip_once(family, arguments, requests):
+    model, processor = tiny(family)
+    calls = []
+    model.register_forward_pre_hook(lambda module, args, kwargs: calls.append(kwargs), with_kwargs=True)
+    local = back_end((model, processor), model_arg=arguments | {"min_new_tokens": 3})
+    assert len(answers(local, requests(local.frames_as[0])[3:6])) == 3
+    assert sum(any(name.startswith("pixel_values") for name in call) for call in calls) == 1
+    assert max(len(call["input_ids"]) for call in calls) == 3
+
+
 def test_every_family_on_the_fast_path_is_proven_above():
-    assert set(FAMILIES) - {"llava"} == hf_decoding.PROVEN
+    assert {*FAMILIES, *NEWER_FAMILIES} == PROVEN
 
 
 def test_the_comparison_would_notice_plain_positions_for_qwen(requests, monkeypatch):
     parts = tiny("qwen2_5_vl")
     right = answers(back_end(parts), requests("video"))
-    monkeypatch.setattr(
-        hf_decoding, "_positions", lambda model, question: torch.arange(len(question.ids)).expand(3, -1)
-    )
+    monkeypatch.setattr(prefill, "_positions", lambda model, question: torch.arange(len(question.ids)).expand(3, -1))
     assert answers(back_end(parts), requests("video")) != right
 
 
@@ -81,7 +126,7 @@ def test_a_checkpoint_runs_a_picture_a_clip_and_a_clip_plus_observation(family, 
     common = ["run", "bear", "--data", releases, "--model", saved(family, tmp_path / "model"), *tasks, "--frames", 3]
     status, said = cli(*common, "--max-new-tokens", 4, "--max-pixels", 5000, "--out", tmp_path)
     assert status == 0, said
-    way = {"llava": "grid", "llava_next": "grid", "idefics3": "images"}.get(family, "video")
+    way = {"llava": "grid", "vipllava": "images", "llava_next": "grid", "idefics3": "images"}.get(family, "video")
     shown = {reply["id"]: [entry["as"] for entry in reply["shown"]] for reply in replies(tmp_path / "bear")}
     assert shown["object_localization/0"] == [way]
     assert shown["path_planning/0"] == ([way] if way == "grid" else [way, "picture"])

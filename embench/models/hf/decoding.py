@@ -1,44 +1,41 @@
-"""Greedy decoding in batches, with each group's media read once.
+"""The replies that are being written, as one batch. A row joins after its prefill, and leaves as soon as it ends."""
 
-A group's common prefix is prefilled alone. The caches are then stacked into one batch, whose rows are
-[padding][prefix][padding][the question's own tokens], with explicit positions. Pictures are never batched, so they
-cannot be mixed between items. Unlike `generate`, a row leaves the batch, and its reply is stored, as soon as it ends.
-"""
-
-import inspect
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch.nn.functional import pad
-from transformers import DynamicCache, RepetitionPenaltyLogitsProcessor
+from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
+from embench.models.hf.cache import BatchCache, Prefilled
+from embench.models.hf.generation import Sampling
 from embench.models.hf.inputs import Question
-
-# The families whose replies the tests prove equal to those of `generate`. Any other goes through `generate`.
-PROVEN = {
-    "idefics3",
-    "internvl",
-    "llava_next",
-    "llava_next_video",
-    "llava_onevision",
-    "qwen2_5_vl",
-    "qwen2_vl",
-    "qwen3_vl",
-    "qwen3_vl_moe",
-    "smolvlm",
-    "video_llava",
-}
-_PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
+from embench.models.hf.prefill import Start, last_logits, text_positions
 
 
-@dataclass
-class Prefix:
-    """The keys and values, by layer, of the first `length` tokens of a group's questions."""
+@dataclass(eq=False)
+class Row:
+    """A reply as far as it is written.
 
-    length: int
-    layers: list[tuple[torch.Tensor, torch.Tensor]]
+    Args:
+        question: What it answers.
+        first_position: The position of the reply's first token.
+        seen: For a repetition penalty, whether each token of the vocabulary is in the prompt or the reply.
+        tokens: The reply. Its last token has not been through the model yet.
+        is_finite: False if it ended because its logits were NaN or infinite.
+    """
+
+    question: Question
+    first_position: int
+    seen: torch.Tensor | None = None
+    tokens: list[int] = field(default_factory=list)
+    is_finite: bool = True
+
+    @property
+    def cached(self) -> int:
+        """How many of its tokens are in the cache."""
+        return len(self.question.ids) + len(self.tokens) - 1
 
 
 def are_finite(logits: torch.Tensor) -> torch.Tensor:
@@ -46,149 +43,110 @@ def are_finite(logits: torch.Tensor) -> torch.Tensor:
     return logits.amax(dim=-1).isfinite()
 
 
-def _cache_keyword(model: Any) -> str:
-    """Older releases of transformers call a model's cache `past_key_values`."""
-    return "cache" if "cache" in inspect.signature(type(model).forward).parameters else "past_key_values"
+def _warpers(sampling: Sampling) -> list[Any]:
+    """In the order in which `generate` applies them."""
+    warpers: list[Any] = [TemperatureLogitsWarper(sampling.temperature)]
+    if sampling.top_k:
+        warpers.append(TopKLogitsWarper(sampling.top_k))
+    if sampling.top_p < 1:
+        warpers.append(TopPLogitsWarper(sampling.top_p))
+    if sampling.min_p:
+        warpers.append(MinPLogitsWarper(sampling.min_p))
+    return warpers
 
 
-def on_device(model: Any, inputs: dict[str, Any]) -> dict[str, Any]:
-    """The inputs on the model's device, with the pixels in its dtype."""
-
-    def move(name: str, value: Any) -> Any:
-        if not isinstance(value, torch.Tensor):
-            return value
-        is_pixels = value.is_floating_point() and name.startswith("pixel_values")
-        return value.to(model.device, model.dtype if is_pixels else None)
-
-    return {name: move(name, value) for name, value in inputs.items()}
-
-
-def _positions(model: Any, question: Question) -> torch.Tensor:
-    """Each token's position. The shape is (tokens,), or (3, tokens) for Qwen, which counts time, rows and columns."""
-    inputs = question.inputs
-    in_order = torch.arange(len(question.ids))
-    if not hasattr(model.model, "get_rope_index"):
-        return in_order
-    if "image_grid_thw" not in inputs and "video_grid_thw" not in inputs:
-        return in_order.expand(3, -1)
-    parameters = inspect.signature(model.model.get_rope_index).parameters
-    arguments = {name: inputs[name] for name in parameters if name in inputs}
-    positions: torch.Tensor = model.model.get_rope_index(**arguments)[0]
-    return positions[:, 0]
-
-
-def _common_length(group: Sequence[Question]) -> int:
-    """How many tokens the questions have in common at their start. Each keeps at least one token of its own."""
-    length = min(len(question.ids) for question in group) - 1
-    for question in group[1:]:
-        differences = (question.ids[:length] != group[0].ids[:length]).nonzero()
-        if len(differences):
-            length = int(differences[0])
-    return length
-
-
-@torch.no_grad()
-def prefill(model: Any, group: Sequence[Question]) -> Prefix:
-    """Runs the model on the tokens that a group's questions have in common.
+class Batch:
+    """Both `start` and `step` return the rows that have ended.
 
     Args:
         model: The transformers model.
-        group: Questions that agree up to their last picture or clip, so that the prefix holds all the media.
-    """
-    first = group[0]
-    if not first.request.media:
-        return Prefix(0, [])
-    length = _common_length(group)
-    inputs = {name: value[:, :length] if name in _PER_TOKEN else value for name, value in first.inputs.items()}
-    inputs["position_ids"] = _positions(model, first)[..., :length].unsqueeze(-2)
-    cache = DynamicCache(config=model.config)
-    inputs[_cache_keyword(model)] = cache
-    model(**on_device(model, inputs), use_cache=True, logits_to_keep=1)
-    return Prefix(length, [(layer.keys, layer.values) for layer in cache.layers])
-
-
-def _stacked_cache(model: Any, prefixes: Sequence[Prefix]) -> Any:
-    """One cache with a row for each prefix, padded on the left."""
-    width = max(prefix.length for prefix in prefixes)
-    cache = DynamicCache(config=model.config)
-    for layer in range(len(prefixes[0].layers)):
-        keys, values = [], []
-        for prefix in prefixes:
-            padding = (0, 0, width - prefix.length, 0)
-            own_keys, own_values = prefix.layers[layer]
-            keys.append(pad(own_keys, padding))
-            values.append(pad(own_values, padding))
-        cache.update(torch.cat(keys), torch.cat(values), layer)
-    return cache
-
-
-def _left_padded(rows: Sequence[torch.Tensor], device: Any, repeat_first: bool = False) -> torch.Tensor:
-    """The rows as one batch. Each is padded with zeros, or with its own first value."""
-    width = max(row.shape[-1] for row in rows)
-    padded = []
-    for row in rows:
-        value = int(row.flatten()[0]) if repeat_first else 0
-        padded.append(pad(row, (width - row.shape[-1], 0), value=value))
-    return torch.stack(padded, dim=-2).to(device)
-
-
-@torch.no_grad()
-def decode(
-    model: Any, rows: Sequence[tuple[Question, Prefix]], ends: list[int]
-) -> Iterator[tuple[Question, list[int] | None]]:
-    """Yields each question with its new tokens as soon as it ends, or with None if its logits were not finite.
-
-    Args:
-        model: The transformers model.
-        rows: Each question with its prefix. Either every prefix is empty, or none is.
+        sampling: How each token is chosen.
         ends: The tokens that end a reply.
     """
-    device = model.device
-    questions = [question for question, _ in rows]
-    prefixes = [prefix for _, prefix in rows]
-    own_ids = [question.ids[prefix.length :] for question, prefix in rows]
-    own_positions = [_positions(model, question)[..., prefix.length :] for question, prefix in rows]
 
-    prefix_mask = _left_padded([torch.ones(prefix.length, dtype=torch.long) for prefix in prefixes], device)
-    own_mask = _left_padded([torch.ones_like(ids) for ids in own_ids], device)
-    mask = torch.cat([prefix_mask, own_mask], dim=1)
-    positions = _left_padded(own_positions, device)
-    # Padding repeats one of the row's own tokens, so that a repetition penalty sees the same tokens as without it.
-    ids = _left_padded(own_ids, device, repeat_first=True)
-    seen = _left_padded([question.ids for question in questions], device, repeat_first=True)
-    cache = _stacked_cache(model, prefixes)
-    settings = {_cache_keyword(model): cache, "use_cache": True, "logits_to_keep": 1}
-    penalty = model.generation_config.repetition_penalty or 1.0
-    replies: list[list[int]] = [[] for _ in rows]
+    def __init__(self, model: Any, sampling: Sampling, ends: list[int]) -> None:
+        self.model = model
+        self.sampling = sampling
+        self.ends = ends
+        self.warpers = _warpers(sampling) if sampling.temperature else []
+        self.clear()
 
-    while True:
-        output = model(input_ids=ids, attention_mask=mask, position_ids=positions, **settings)
-        logits = output.logits[:, -1].to(device, torch.float32)
-        is_finite = are_finite(logits).tolist()
-        if penalty != 1:
-            logits = RepetitionPenaltyLogitsProcessor(float(penalty))(seen, logits)
-        ids = logits.argmax(dim=-1, keepdim=True)
+    def clear(self) -> None:
+        """Drops every row, and frees the cache."""
+        self.rows: list[Row] = []
+        # The caches of the last rows, which enter the batch's cache at the next step.
+        self._joining: list[Prefilled] = []
+        self._cache = BatchCache(self.model)
 
-        unfinished = []
-        for at, token in enumerate(ids[:, 0].tolist()):
-            replies[at].append(token)
-            if not is_finite[at]:
-                yield questions[at], None
-            elif token in ends or len(replies[at]) >= questions[at].request.max_new_tokens:
-                yield questions[at], replies[at]
-            else:
-                unfinished.append(at)
-        if not unfinished:
-            return
+    def start(self, starts: Sequence[Start]) -> list[Row]:
+        """Chooses the first token of each new reply. If it raises an error, the batch is unchanged."""
+        rows = [Row(start.question, start.position, self._seen_in_prompt(start)) for start in starts]
+        self._choose_tokens(rows, torch.stack([start.logits for start in starts]))
+        for row, start in zip(rows, starts, strict=True):
+            if not self._has_ended(row):
+                self.rows.append(row)
+                self._joining.append(start.prefilled)
+        return [row for row in rows if self._has_ended(row)]
 
-        positions = positions[..., -1:] + 1
-        mask = pad(mask, (0, 1), value=1)
-        seen = torch.cat([seen, ids], dim=1)
-        if len(unfinished) < len(questions):
-            questions = [questions[at] for at in unfinished]
-            replies = [replies[at] for at in unfinished]
-            ids = ids[unfinished]
-            mask = mask[unfinished]
-            seen = seen[unfinished]
-            positions = positions[..., unfinished, :]
-            cache.batch_select_indices(torch.tensor(unfinished))
+    def step(self) -> list[Row]:
+        """Adds a token to each reply. After an error the cache is half updated, so the batch must be cleared."""
+        lengths = torch.tensor([row.cached for row in self.rows])
+        width = int(lengths.max())
+        if self._joining:
+            self._cache.add(self._joining, width)
+            self._joining = []
+        positions = torch.tensor([[row.first_position + len(row.tokens) - 1] for row in self.rows])
+        padding = width - lengths
+        inputs = {
+            "input_ids": torch.tensor([[row.tokens[-1]] for row in self.rows]),
+            "attention_mask": (torch.arange(width + 1) >= padding[:, None]).long(),
+            "position_ids": text_positions(self.model, positions),
+        }
+        self._choose_tokens(self.rows, last_logits(self.model, self._cache, inputs))
+        ended = [row for row in self.rows if self._has_ended(row)]
+        if len(ended) == len(self.rows):
+            self.clear()
+        elif ended:
+            self._drop(ended)
+        return ended
+
+    def _drop(self, ended: Sequence[Row]) -> None:
+        """The last rows move into the places that are left, so that as few as possible are copied."""
+        count = len(self.rows) - len(ended)
+        movers = [at for at in range(count, len(self.rows)) if self.rows[at] not in ended]
+        order = [movers.pop() if self.rows[at] in ended else at for at in range(count)]
+        rows = [self.rows[at] for at in order]
+        self._cache.keep(order, width=max(row.cached for row in rows))
+        self.rows = rows
+
+    def _has_ended(self, row: Row) -> bool:
+        is_full = len(row.tokens) >= row.question.request.max_new_tokens
+        return is_full or row.tokens[-1] in self.ends or not row.is_finite
+
+    def _seen_in_prompt(self, start: Start) -> torch.Tensor | None:
+        if self.sampling.repetition_penalty == 1:
+            return None
+        seen = torch.zeros_like(start.logits, dtype=torch.bool)
+        ids = start.question.ids
+        seen[ids[ids < len(seen)]] = True  # A picture's placeholder can lie beyond the tokens that a model writes.
+        return seen
+
+    def _choose_tokens(self, rows: Sequence[Row], logits: torch.Tensor) -> None:
+        is_finite = are_finite(logits)
+        scores = torch.where(is_finite[:, None], logits, 0)  # One such row would stop the sampling of them all.
+        if seen := [row.seen for row in rows if row.seen is not None]:
+            penalty = self.sampling.repetition_penalty
+            penalised = torch.where(scores < 0, scores * penalty, scores / penalty)
+            scores = torch.where(torch.stack(seen), penalised, scores)
+        for at, row in enumerate(rows):
+            if len(row.tokens) < self.sampling.min_new_tokens:
+                scores[at, self.ends] = -math.inf
+        for warper in self.warpers:
+            scores = warper(None, scores)
+        tokens = torch.multinomial(scores.softmax(dim=-1), 1)[:, 0] if self.warpers else scores.argmax(dim=-1)
+
+        for row, token, finite in zip(rows, tokens.tolist(), is_finite.tolist(), strict=True):
+            row.tokens.append(token)
+            row.is_finite = finite
+            if row.seen is not None:
+                row.seen[token] = True

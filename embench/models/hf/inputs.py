@@ -1,16 +1,16 @@
 """A group's questions as a transformers model's inputs. Its media are preprocessed once."""
 
 import copy
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from jinja2 import TemplateError
-from PIL import Image
 
 from embench.errors import ItemError
-from embench.media.views import View, load_views
+from embench.media.views import load_views
 from embench.models.families import Family, makers_frame_size
 from embench.models.hf.chat import write_chat
 from embench.models.hf.mixed_media import glm_pixels, smolvlm_pixels, without_videos
@@ -28,12 +28,16 @@ class Question:
         inputs: What the processor gives for this question alone. A group's questions share their pixels.
         shown: The value for `Reply.shown`.
         opened_thinking: The tag with which the chat template has already opened the model's thinking, if it has.
+        chat: The text that the processor was given, with one placeholder for each picture or video.
+        media: The other keywords that it was given. A group's questions share them.
     """
 
     request: Request
     inputs: dict[str, Any]
     shown: Shown
     opened_thinking: str
+    chat: str
+    media: dict[str, Any]
 
     @property
     def ids(self) -> torch.Tensor:
@@ -57,19 +61,10 @@ class _Once:
         return type(self.result)(dict(self.result))
 
 
-def _give_makers_sizes(family: Family | None, request: Request, views: Sequence[View]) -> bool:
-    """Resizes the videos that ask for it as the model's makers do. Returns whether every video now has its size."""
-    clips = [part for part in request.media if isinstance(part, Clip) and part.frames_as == "video"]
-    videos = [view for view in views if view.form == "video"]
-    all_are_sized = True
-    for clip, view in zip(clips, videos, strict=True):
-        size = makers_frame_size(family, view.images[0].size, len(view.images), request.max_pixels)
-        if size and clip.sizing == "makers":
-            for at, image in enumerate(view.images):
-                view.images[at] = image.resize(size, Image.Resampling.BICUBIC)
-        else:
-            all_are_sized = False
-    return all_are_sized
+def _videos_have_makers_sizes(family: Family | None, request: Request) -> bool:
+    """Whether every video is given its final size as it is decoded, by the rule of the model's makers."""
+    videos = [part for part in request.media if isinstance(part, Clip) and part.frames_as == "video"]
+    return bool(family and family.frame_rule) and all(clip.sizing == "makers" for clip in videos)
 
 
 class _Encoder:
@@ -79,8 +74,9 @@ class _Encoder:
         self, processor: Any, request: Request, family: Family | None, variables: Mapping[str, Any] | None
     ) -> None:
         self.variables = variables
-        self.views = load_views(request)
-        videos_are_sized = _give_makers_sizes(family, request, self.views)
+        makers_size = functools.partial(makers_frame_size, family, max_pixels=request.max_pixels)
+        self.views = load_views(request, makers_size=makers_size)
+        videos_are_sized = _videos_have_makers_sizes(family, request)
         if family and family.lone_video and len(self.views) > 1:
             # The model would refuse a video beside other media, so it is shown the frames as pictures.
             self.views = [replace(view, form="images") if view.form == "video" else view for view in self.views]
@@ -104,7 +100,7 @@ class _Encoder:
         shown = self._shown(inputs)
         if self.is_mixed_glm:
             inputs = without_videos(inputs)
-        return Question(request, inputs | self.pixels, shown, opened_thinking(chat))
+        return Question(request, inputs | self.pixels, shown, opened_thinking(chat), chat, self.arguments)
 
     def _process(self, chat: str) -> dict[str, Any]:
         start_token = self.processor.tokenizer.bos_token

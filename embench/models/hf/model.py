@@ -2,22 +2,25 @@
 
 import functools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from embench.config import Options
 from embench.errors import InputError
 from embench.models.common import recordable, require, weights_digest
 from embench.models.families import family_of_checkpoint, is_named_thinking
 from embench.models.hf.checkpoint import Checkpoint, short_name
+from embench.models.hf.generation import SAMPLING_ARGUMENTS, sampling_arguments
 from embench.models.hf.thinking import SWITCH, asked_thinking, has_switch, thinks_unasked
 from embench.models.thinking import THINKING_TOKENS
 from embench.support.launch import accelerate_place, launcher_place
 from embench.types import Clip, Failure, Model, Reply, Request
 
+if TYPE_CHECKING:
+    from embench.models.hf.translation import Setup
+
 log = logging.getLogger("embench")
-_SAMPLING = ("do_sample", "temperature", "top_p", "top_k", "num_beams", "repetition_penalty", "min_new_tokens")
 # These decide where and how fast a model runs, not what it is.
 _PLACEMENT = ("device", "device_map", "max_memory", "offload_folder", "trust_remote_code")
 # These ask for more than the one reply that is stored. Each is given with the value at which it does not.
@@ -44,6 +47,17 @@ def _has_video_beside_other_media(request: Request) -> bool:
     return has_video and len(request.media) > 1
 
 
+def _in_eval_mode(model: Any, results: Iterable[Reply | Failure]) -> Iterator[Reply | Failure]:
+    """The results, made without dropout. A model in a training loop gets its mode back afterwards."""
+    was_training = {module: module.training for module in model.modules()}
+    model.eval()
+    try:
+        yield from results
+    finally:
+        for module, training in was_training.items():
+            module.training = training
+
+
 class _Local(Model):
     """What the local back ends share. A subclass provides `processor`, and `parts`, which is (model, processor).
 
@@ -57,6 +71,7 @@ class _Local(Model):
     processor: Any
     takes_parts = True
     takes_thinking = True
+    streams = True
     revision: str | None = None
 
     def __init__(self, name: str, config: Mapping[str, Any], options: Options) -> None:
@@ -68,7 +83,7 @@ class _Local(Model):
         self.batch_size = options.batch_size
         self.arguments = dict(options.model_arg)
         _refuse_extra_output(self.arguments)
-        self.sampling = {name: self.arguments[name] for name in _SAMPLING if name in self.arguments}
+        self.sampling = sampling_arguments(self.arguments)
         self.asked_thinking = asked_thinking(options)
         self.warnings: set[str] = set()
         if self.needs and self.needs.takes_video:
@@ -115,11 +130,10 @@ class _Local(Model):
             self.warnings.add(message)
             log.warning("%s", message)
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
-        from embench.models.hf.batching import Batcher, Setup
+    def setup(self) -> "Setup":
+        from embench.models.hf.translation import Setup
 
-        model, processor = self.parts
-        setup = Setup(
+        return Setup(
             family=self.needs,
             share=self.share,
             batch_size=self.batch_size,
@@ -128,12 +142,30 @@ class _Local(Model):
             thinks=self.thinks,
             version=self.revision or "",
         )
-        batcher = Batcher(model, processor, setup)
-        if batcher.why_slow:
-            self._warn_once(f"Questions are answered one at a time, off the fast path, because {batcher.why_slow}")
-        if self.needs and self.needs.lone_video and any(map(_has_video_beside_other_media, requests)):
-            self._warn_once(f"{self.needs.name} takes no video beside other media, so such clips are shown as pictures")
-        return batcher.generate(requests)
+
+    def warning_of_lone_video(self, requests: Iterable[Request]) -> Iterator[Request]:
+        """The requests, with a warning at the first whose clip the model cannot take as a video."""
+        for request in requests:
+            if self.needs and self.needs.lone_video and _has_video_beside_other_media(request):
+                name = self.needs.name
+                self._warn_once(f"{name} takes no video beside other media, so such clips are shown as pictures")
+            yield request
+
+    def generate(self, requests: Iterable[Request]) -> Iterator[Reply | Failure]:
+        from embench.models.hf.batching import Batcher, why_not_fast
+        from embench.models.hf.plain import one_at_a_time
+        from embench.models.hf.translation import Translator
+
+        model, processor = self.parts
+        context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+        translator = Translator(processor, model.generation_config, context, self.setup())
+        requests = self.warning_of_lone_video(requests)
+        if self.batch_size == 1 and not self.share:
+            return _in_eval_mode(model, one_at_a_time(model, translator, requests))
+        if why_slow := why_not_fast(model, self.sampling):
+            self._warn_once(f"Questions are answered one at a time, off the fast path, because {why_slow}")
+            return _in_eval_mode(model, one_at_a_time(model, translator, requests))
+        return _in_eval_mode(model, Batcher(model, translator, requests))
 
 
 class Loaded(_Local):
@@ -154,7 +186,7 @@ class Loaded(_Local):
         self._refuse_impossible_thinking()
 
     def identity(self) -> dict[str, Any]:
-        arguments = {key: value for key, value in self.arguments.items() if key in (*_SAMPLING, SWITCH)}
+        arguments = {key: value for key, value in self.arguments.items() if key in (*SAMPLING_ARGUMENTS, SWITCH)}
         return {"weights": weights_digest(self.parts[0]), "model_arg": recordable(arguments)}
 
 
@@ -175,7 +207,9 @@ class Transformers(_Local):
         self.asked_dtype = options.dtype or "auto"
         self._refuse_bad_dtype(self.asked_dtype, "use --dtype bfloat16 or --dtype float32")
         self.loading = {
-            key: value for key, value in self.arguments.items() if key not in ("revision", "adapter", *_SAMPLING)
+            key: value
+            for key, value in self.arguments.items()
+            if key not in ("revision", "adapter", *SAMPLING_ARGUMENTS)
         }
         self._refuse_impossible_thinking()
 
@@ -248,7 +282,7 @@ class Transformers(_Local):
         """Turns the errors of `from_pretrained` into one line."""
         from safetensors import SafetensorError
 
-        from embench.models.hf.batching import out_of_memory
+        from embench.models.hf.faults import out_of_memory
 
         try:
             yield
