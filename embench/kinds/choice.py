@@ -10,7 +10,8 @@ from embench.data.records import Record
 from embench.data.release import lettered
 from embench.errors import listing
 from embench.kinds.base import ACCURACY, Display, Grade, Kind
-from embench.parsing.choice import read_choice
+from embench.parsing.choice import choice_evidence
+from embench.parsing.evidence import Evidence
 from embench.types import Item, Media, Reply, Row, Score, Values
 
 
@@ -23,11 +24,12 @@ class Choice(Kind):
             return 'Reason step by step. Then write a last line "Answer:" followed by the letter of your option.'
         return "Reply with only the letter of the correct option."
 
-    def read(self, item: Item, reply: Reply, scoring: Scoring) -> str | None:
-        return read_choice(reply.text, item.options, reply.finish == "length")
+    def evidence(self, item: Item, reply: Reply, scoring: Scoring) -> Evidence[str]:
+        return choice_evidence(reply.text, item.options, reply.finish == "length")
 
     def grade(self, item: Item, answer: str | None, scoring: Scoring) -> Grade:
-        return Grade(answer, {"accuracy": float(answer == item.reference)}, {"options": dict(item.options)})
+        is_right = answer is not None and answer == item.reference
+        return Grade(answer, {"accuracy": float(is_right)}, {"options": dict(item.options)})
 
     def chance(self, score: Score) -> Values:
         if score.status == "failed":

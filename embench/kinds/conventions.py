@@ -8,7 +8,8 @@ import numpy as np
 from embench.config import Scoring
 from embench.metrics.point_in_mask.point_rule import hits
 from embench.parsing.conventions import SCALES
-from embench.parsing.geometry import Stated, convert
+from embench.parsing.coordinates import Stated
+from embench.parsing.geometry import convert
 from embench.types import Score
 
 

@@ -20,7 +20,9 @@ from embench.media.pictures import encode, load_mask, picture_size
 from embench.metrics.mask_iou.box_rule import overlap
 from embench.metrics.point_in_mask.point_rule import hits
 from embench.parsing.conventions import rounded
-from embench.parsing.geometry import Stated, convert, find_stated
+from embench.parsing.coordinates import Stated
+from embench.parsing.evidence import Evidence, Rule
+from embench.parsing.geometry import convert, coordinates_evidence
 from embench.types import Item, Media, Metric, Reply, Row, Score, Values, shown_picture
 
 _SCALES = {
@@ -111,10 +113,14 @@ class _OnPicture(Kind):
         axes = f"x runs to the right and y downwards from the picture's top-left corner, {scale}"
         return "\n".join([self.form(first, second), axes, closing])
 
-    def read(self, item: Item, reply: Reply, scoring: Scoring) -> _Location | None:
+    def evidence(self, item: Item, reply: Reply, scoring: Scoring) -> Evidence[_Location]:
         size = _size_seen(item, reply, scoring)
-        stated = find_stated(reply.text, self.count, size, reply.finish == "length")
-        return _Location(stated, size) if stated else None
+        found = coordinates_evidence(reply.text, self.count, size, reply.finish == "length")
+        if found.answer is None:
+            return Evidence(None, found.rule, found.span)
+        # Coordinates off the picture are kept, because they tell which convention the model uses.
+        is_on_picture = convert(found.answer, size, scoring.coordinates, scoring.axis_order) is not None
+        return Evidence(_Location(found.answer, size), found.rule if is_on_picture else Rule.OFF_PICTURE, found.span)
 
     def grade(self, item: Item, answer: _Location | None, scoring: Scoring) -> Grade:
         foreground = foreground_of(item)

@@ -10,42 +10,17 @@ import numpy as np
 from embench.config import Scoring
 from embench.data.records import Record
 from embench.kinds.base import Display, Grade, Kind
+from embench.kinds.progress_grading import grade_curve
 from embench.kinds.table_numbers import table_number
-from embench.metrics.vpb_progress.progress_rule import score_record
 from embench.metrics.vpb_progress.reply_rule import careful_prediction
 from embench.metrics.vpb_progress.sampling import frames_at_rate
-from embench.parsing.curve import KeyPoints, parse_curve
-from embench.types import Item, Media, Metric, Reply, Row, Score, Values
+from embench.parsing.curve import KeyPoints, curve_evidence, parse_curve
+from embench.parsing.evidence import Evidence
+from embench.types import Item, Media, Metric, Reply, Row, Score
 
 # A table's labels are in seconds, while the rules count frames, so its clips are taken to have this frame rate.
 _TABLE_FPS = 100
 _TABLE_POINT = re.compile(r"\s*([\d.,]+)\s*s?\s*[:=]\s*([-\d.,]+)\s*%?\s*")
-
-
-def reference_at(item: Item, eval_points: str) -> dict[str, Any]:
-    """The item's reference, with the true curve taken at the chosen evaluation points."""
-    reference: dict[str, Any] = item.reference
-    if eval_points == "anchors" and reference["anchor_frames"]:
-        return reference | {"frames": reference["anchor_frames"], "progress": reference["anchor_progress"]}
-    if eval_points in ("1", "anchors"):
-        return reference
-    frames = item["dense_frames"]
-    if eval_points != "dense":
-        frames = frames_at_rate(frames, item["fps"], float(eval_points))
-    return reference | {"frames": frames, "progress": np.interp(frames, item["dense_frames"], item["dense_progress"])}
-
-
-def grade_curve(item: Item, prediction: Mapping[str, Any], protocol: str, scoring: Scoring) -> Grade:
-    """Grades a prediction of `frames` and their `progress`. The values are None if the protocol leaves it out."""
-    reference = reference_at(item, scoring.eval_points)
-    record = score_record(
-        prediction, reference, protocol, scoring.success_threshold, scoring.clip_range, scoring.interpolate
-    )
-    values: Values = {"mae": None, "prc": None, "voc": None, "tsa": None}
-    if record is not None:
-        is_success_right = record["success"] == record["predicted_success"]
-        values = {"mae": record["mae"], "prc": record["prc"], "voc": record["voc"], "tsa": float(is_success_right)}
-    return Grade(None, values, record=record)
 
 
 def _in_seconds(frames: Sequence[float], progress: Sequence[float], fps: float) -> list[list[float]]:
@@ -100,13 +75,14 @@ class Progress(Kind):
         lines.append("Time: 1.5s, Progress: 40%")
         return "\n".join(lines)
 
-    def read(self, item: Item, reply: Reply, scoring: Scoring) -> KeyPoints:
-        return parse_curve(reply.text)
+    def evidence(self, item: Item, reply: Reply, scoring: Scoring) -> Evidence[KeyPoints]:
+        return curve_evidence(reply.text)
 
-    def grade(self, item: Item, answer: KeyPoints, scoring: Scoring) -> Grade:
+    def grade(self, item: Item, answer: KeyPoints | None, scoring: Scoring) -> Grade:
+        points = answer or []
         fps, labels = item["fps"], item.reference
-        grade = grade_curve(item, careful_prediction(answer, fps), "careful", scoring)
-        grade.answer = [list(point) for point in answer] or None
+        grade = grade_curve(item, careful_prediction(points, fps), "careful", scoring)
+        grade.answer = [list(point) for point in points] or None
         grade.facts["truth"] = {
             "curve": _in_seconds(labels["frames"], labels["progress"], fps),
             "anchors": _in_seconds(labels["anchor_frames"], labels["anchor_progress"], fps),

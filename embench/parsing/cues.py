@@ -1,6 +1,7 @@
 """The words by which a reply commits to an answer, sets one aside, takes one back or declines to give one."""
 
 import re
+from enum import IntEnum
 from typing import NamedTuple
 
 from embench.parsing.reply_text import ANSWER_MARKER, MOST_MARKERS
@@ -14,6 +15,18 @@ DECLINES = re.compile(
     re.IGNORECASE,
 )
 
+CONCLUDES = re.compile(
+    r"\b(?:therefore|thus|hence|so(?! far| that)|conclusion|conclude|overall|consequently|based on|given|considering"
+    r"|in (?:summary|short|total)|as a result|(?:this|which|that) (?:means|puts|places|leaves))\b|因此|所以|综上|故",
+    re.IGNORECASE,
+)
+# What may come before a firm marker in its sentence, besides a word that concludes.
+_PLAIN_LEAD = re.compile(
+    r"[\W\d]*(?:(?:the|my|our|a|most|correct|best|right|and|but|however|then|now|well|okay|yes|no|actually|finally|i|am"
+    r"|think|believe|that|this|confident|clearly|正确|的)\b\W*)*|.*[\"'{:>]\s*",
+    re.IGNORECASE,
+)
+
 # Words that make the rest of their sentence speak of another case, another person's view or an earlier thought.
 _SUPPOSES = re.compile(
     r"(?:^\W{0,4}|[,;(] ?|\b(?:but|and|only|even) )(?:if(?! (?:i|we) (?:had|have|must|were) to\b)|unless"
@@ -22,10 +35,13 @@ _SUPPOSES = re.compile(
     r"|如果|假如|若是?|否则|起初",
     re.IGNORECASE,
 )
+_RETURNS = re.compile(r"\b(?:but|however|yet|now)\b|但", re.IGNORECASE)
 _SUPPOSED_AFTER = re.compile(r"[^.,;\n]{0,40}?\b(?:if|had (?:the|it|they|we|i)|unless|were it)\b", re.IGNORECASE)
 _OTHER_ANSWER = re.compile(
-    r"\b(?:incorrect|wrong|not|another|other|whether|tempting|second(?:ary)?|next|alternative|alternate|previous|earlier"
-    r"|initial|first|original|example|sample|runner-up|least|less|common|naive|possible|plausible|format|form)"
+    r"\b(?:incorrect|wrong|not|another|other|whether|tempting|second(?:ary)?|next|alternative|alternate|previous"
+    r"|earlier"
+    r"|initial|first|original|example|sample|runner-up|least|less|common|naive|possible|plausible|format|form"
+    r"|e\.g\.,?|like)"
     r"(?:[ -](?:the|best|most|likely|closest|correct|possible|plausible)){0,3}[ :'\"-]{1,3}$|(?:错误|另一个)的?$",
     re.IGNORECASE,
 )
@@ -33,37 +49,54 @@ _SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?]\s|[\n。]")
 
 _OPENS_CLAUSE = r"(?:^|(?<=[.!?;,。(-])|(?<=[.!?;,)\]-] )|(?<=\bbut )|(?<=\boh ))"
 _RETRACTION = re.compile(
-    r"(?P<withdraws>\b(?:scratch|strike|ignore|disregard|forget) (?:that|this|the above|my (?:previous|earlier) answer)"
+    r"(?P<WITHDRAWS>\b(?:scratch|strike|ignore|disregard|forget) (?:that|this|the above|my (?:previous|earlier) answer)"
     r"(?=[.,:;!]| -)|\bi (?:was|am) (?:wrong|mistaken)|\bi made (?:a mistake|an error)"
     r"|\bi mis(?:read|counted|spoke|took)\b"
     r"|\bmy (?:mistake|bad)\b|\bi (?:take (?:that|it) back|retract\b|withdraw\b|changed? my (?:mind|answer)(?: to)?)"
     r"|(?:(?<=wait, )|(?<=no, )|(?<=actually, )|(?<=sorry, )|(?<=hmm, ))"
     r"(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)|a mistake)"
     r"|\bmy (?:previous|earlier|first) answer (?:is|was) (?:wrong|incorrect)|我(?:看|说|弄|搞)?错了)"
-    rf"|{_OPENS_CLAUSE}(?:(?:wait|hold on|hmm+|oops|sorry|no wait|wait,? no|actually,? no|correction|edit|update)"
-    r"(?= ?[,.:!-])|(?:up)?on (?:a )?(?:second|closer|further) (?:thoughts?|look|inspection|review|reflection)"
-    r"|on reflection|looking (?:again|more (?:closely|carefully))|i meant?\b|or rather|make that"
-    r"|let me (?:re-?(?:consider|check|think|examine|count|vise|do)|correct(?: that| myself)?)|等等|不对|更正)"
-    r"|(?:^|(?<=[.!?,-] ))actually\b|(?<=[.!?-] )no(?=[,:]| -)|^no(?=[,:] )",
+    rf"|{_OPENS_CLAUSE}(?:(?P<AMENDS>(?:no,? wait|wait[, -]+no|actually,? no|oops|correction|corrected"
+    rf"|edit)(?= ?[,.:!-])"
+    r"|on second thoughts?|i meant?\b(?!,)|or rather|make that|let me correct(?: that| myself)?|不对|更正)"
+    r"|(?:wait(?: a (?:second|moment|minute))?|hold on|hmm+|sorry|update)(?= ?[,.:!-])|on reflection|等等"
+    r"|(?:up)?on (?:a )?(?:second|closer|further) (?:look|inspection|review|reflection)"
+    r"|looking (?:again|closer|more (?:closely|carefully))|let me re-?(?:consider|check|think|examine|count|vise|do))"
+    r"|(?:^|(?<=[.!?,-] )|(?<=\bbut ))actually\b|(?<=[.!?-] )no(?=[,:]| -)|^no(?=[,:] )",
     re.IGNORECASE | re.MULTILINE,
 )
 _PUNCTUATION = re.compile(r"(?:[ ,:;!]|[.-](?!\d)){0,8}")
 
 
 class Marker(NamedTuple):
-    """Words such as "Answer:". The answer follows `end`. It `is_final` if the words say so."""
+    """Words such as "Answer:". The answer follows `end`.
+
+    It `is_final` if the words say so. It `is_firm` unless its sentence qualifies it, as "From the door, the answer is".
+    """
 
     start: int
     end: int
     is_final: bool
+    is_firm: bool
+
+
+class Force(IntEnum):
+    """How far a retraction goes."""
+
+    # "Wait," or "Actually,": a committed answer yields only to another that is committed to.
+    DOUBTS = 1
+    # "Wait, no," or "I mean": it yields to any answer that follows.
+    AMENDS = 2
+    # "I was wrong": it is void, whatever follows.
+    WITHDRAWS = 3
 
 
 class Retraction(NamedTuple):
-    """Words by which a reply goes back on itself. It `withdraws` what it said, or else it only doubts it."""
+    """Words by which a reply goes back on itself."""
 
     start: int
     end: int
-    withdraws: bool
+    force: Force
 
 
 def sentence_before(text: str, position: int) -> str:
@@ -73,7 +106,9 @@ def sentence_before(text: str, position: int) -> str:
 
 def is_supposed(text: str, position: int) -> bool:
     """Whether the sentence, up to `position`, has turned to another case, as in "Had it turned, ..."."""
-    return bool(_SUPPOSES.search(sentence_before(text, position)))
+    lead = sentence_before(text, position)
+    supposition = _SUPPOSES.search(lead)
+    return bool(supposition and not _RETURNS.search(lead, supposition.end()))
 
 
 def markers(text: str, pattern: re.Pattern[str] = ANSWER_MARKER) -> list[Marker]:
@@ -87,19 +122,22 @@ def markers(text: str, pattern: re.Pattern[str] = ANSWER_MARKER) -> list[Marker]
         words = match[0].lower()
         is_final = "final" in words or "最终" in text[max(0, match.start() - 3) : match.end()]
         is_tentative = "would be" in words or "could be" in words or "might be" in words
-        if _OTHER_ANSWER.search(sentence_before(text, match.start())[-50:]):
+        lead = sentence_before(text, match.start())
+        if _OTHER_ANSWER.search(lead[-50:]):
             continue
         if is_supposed(text, match.start()) and not is_final:
             continue
         if is_tentative and (found or _SUPPOSED_AFTER.match(text, match.end())):
             continue
-        found.append(Marker(match.start(), match.end(), is_final))
+        is_plain = _PLAIN_LEAD.fullmatch(lead) or CONCLUDES.search(lead)
+        is_firm = is_final or (not is_tentative and bool(is_plain or words.startswith("answer:")))
+        found.append(Marker(match.start(), match.end(), is_final, is_firm))
     return found
 
 
 def by_rank(found: list[Marker]) -> list[Marker]:
-    """Markers in the order in which to try them: those that say "final" first, and among equals the later first."""
-    return sorted(found, key=lambda marker: (marker.is_final, marker.start), reverse=True)
+    """Markers in the order in which to try them: the final, the firm, the rest; and of equals the later first."""
+    return sorted(found, key=lambda marker: (marker.is_final, marker.is_firm, marker.start), reverse=True)
 
 
 def retractions(text: str) -> list[Retraction]:
@@ -107,11 +145,11 @@ def retractions(text: str) -> list[Retraction]:
     found: list[Retraction] = []
     for match in _RETRACTION.finditer(text, 1):
         start = match.start()
-        withdraws = bool(match["withdraws"])
+        force = Force[match.lastgroup or "DOUBTS"]
         if found and start <= found[-1].end:  # "Wait, I was wrong" is one retraction.
             previous = found.pop()
             start = previous.start
-            withdraws = withdraws or previous.withdraws
+            force = max(force, previous.force)
         punctuation = _PUNCTUATION.match(text, match.end())
-        found.append(Retraction(start, punctuation.end() if punctuation else match.end(), withdraws))
+        found.append(Retraction(start, punctuation.end() if punctuation else match.end(), force))
     return found

@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from embench.parsing.reply_text import marked_answers, spoken
+from embench.parsing.cues import by_rank, markers
+from embench.parsing.evidence import Evidence, Rule
+from embench.parsing.final_part import read_own_turn
+from embench.parsing.traced import Span
 
 KeyPoints = list[tuple[float, float]]
 
@@ -21,16 +26,60 @@ _TOKEN = re.compile(
     rf"|(?<![\d.])(?:(?P<time>{_CLOCK}|(?![-+]){_N}{_SECONDS})|(?P<progress>{_N})\s?(?:%|percent))",
     re.IGNORECASE,
 )
-_OBJECT = re.compile(r"\{[^{}]{0,2000}+\}")
+_LINE = re.compile(r"\{[^{}]{0,2000}+\}|[^\n{]++")
 _BARE_PAIR = re.compile(rf"[\[(]\s{{0,20}}({_N}),\s{{0,20}}({_N})\s{{0,20}}[\])]|\"({_N})s?\":\s?\"?({_N})")
 _COLUMN = r"[\"']\s?:\s?\[([^\[\]]*+)\]"
 _CELL = re.compile(rf"\s*+~?({_CLOCK}|{_N}(?:{_SECONDS})?)\s?%?\s*+", re.IGNORECASE)
+_MOST_MARKERS = 2
+
+_ROUGHLY = r"(?: (?:about|around|roughly|nearly|only|just|the|a|another|some))? ~?$"
+_REMARK_BEFORE_TIME = re.compile(rf"\b(?:for|lasts?|lasting|takes?|took|every|within|over|last|next){_ROUGHLY}", re.I)
+_REMARK_BEFORE_PROGRESS = re.compile(
+    rf"\b(?:from|leaving|leaves|remaining|by|than|not|was|of|gain(?:s|ing)?|los(?:es|ing)|confidence:?){_ROUGHLY}", re.I
+)
+_REMARK_AFTER = re.compile(
+    r" ?(?:to (?:do|go)|remain\w*|left|more|less|sure|confiden\w+|certain|open|full|higher|lower|gain|increase|drop"
+    r"|long|later|earlier|pause|delay|clip|video)\b",
+    re.IGNORECASE,
+)
+_OPEN_REMARK = re.compile(r"\([^()]*[a-z]{2}[^()]*$", re.IGNORECASE)
+_ITEM_START = re.compile(r"[\W_]*(?:(?:\d{1,3}[.)]|(?:step|frame|key ?point|point) \d{1,4})\W*)?(?:at )?|\{.*", re.I)
+_SENTENCE_GOES_ON = re.compile(r",? [a-z]", re.IGNORECASE)
+# Between two entries: a blank line, or a line of other words.
+_BREAK = re.compile(
+    r"\n[^\n]*(?:\n|[A-Za-z\u4e00-\u9fff]{2}[^\n]*:)|[.!] [A-Z][^\n]*:|\b(?:wait|actually|sorry)\b", re.I
+)
+_REVISES = re.compile(
+    r"\b(?:wait|actually|correct\w*|revis\w+|updat\w+|final|second (?:look|thought)|mistake|sorry)\b|更正|修正|最终",
+    re.I,
+)
+_WHOLE = re.compile(r"\b(?:final|list|timeline|estimates?|version|second look)\b|最终", re.IGNORECASE)
+_ANOTHER_CASE = re.compile(
+    r"\b(?:if|had (?:the|it)|would|example|alternativ\w+|for (?:comparison|reference)|typical\w*|ideal\w*|rejected)\b"
+    r"[^.]*:\W*$",
+    re.IGNORECASE,
+)
 
 _OFFICIAL_NUMBER = r"[0-9]++(?:\.[0-9]++)?"
 _OFFICIAL_TIME = rf"(?:Time|时间)[:：]?\s*+({_OFFICIAL_NUMBER})\s*+s?"
 _OFFICIAL_PROGRESS = rf"(?:Progress|进度)[:：]?\s*+([-+]?{_OFFICIAL_NUMBER})\s*+%"
 _OFFICIAL_PAIR = re.compile(rf"{_OFFICIAL_TIME}\s*+[,，]?\s*+{_OFFICIAL_PROGRESS}", re.IGNORECASE)
 _OFFICIAL_LINE = re.compile(rf"{_OFFICIAL_TIME}|^[^\S\n]*+{_OFFICIAL_PROGRESS}", re.IGNORECASE | re.MULTILINE)
+
+
+class _Form(IntEnum):
+    """How strictly a key point is written: in a sentence, as a list's item, or with the names that were asked for."""
+
+    PROSE = 0
+    LISTED = 1
+    NAMED = 2
+
+
+class _Entry(NamedTuple):
+    time: float
+    progress: float
+    span: Span
+    form: _Form
 
 
 def _merged(points: Iterable[tuple[float, float]]) -> KeyPoints:
@@ -54,9 +103,15 @@ def _seconds(text: str) -> float:
     return value
 
 
-def _from_tables(text: str) -> Iterator[tuple[float, float]]:
+def _lines(text: str) -> Iterator[tuple[str, Span]]:
+    """Each line with its span. A JSON object is one line, however it is laid out."""
+    for match in _LINE.finditer(text):
+        yield match[0].replace("\n", " "), match.span()
+
+
+def _from_tables(text: str) -> Iterator[_Entry]:
     columns: tuple[int, int] | None = None
-    for line in text.splitlines():
+    for line, span in _lines(text):
         cells = re.split(r"\|" if "|" in line else r"[,;\t]", line.lower())
         if len(cells) < 2:
             continue
@@ -67,64 +122,179 @@ def _from_tables(text: str) -> Iterator[tuple[float, float]]:
         elif columns and max(columns) < len(cells):
             time, value = (_CELL.fullmatch(cells[at]) for at in columns)
             if time and value and re.fullmatch(_N, value[1]):
-                yield _seconds(time[1]), float(value[1])
+                yield _Entry(_seconds(time[1]), float(value[1]), span, _Form.NAMED)
 
 
-def _from_lines(text: str) -> Iterator[tuple[float, float]]:
-    waiting: float | None = None
-    points: list[tuple[bool, tuple[float, float]]] = []
-    for line in _OBJECT.sub(lambda match: "\n" + match[0].replace("\n", " ") + "\n", text).splitlines():
-        found: dict[str | None, list[str]] = {"named_time": [], "named_progress": [], "time": [], "progress": []}
-        for token in _TOKEN.finditer(line):
-            found[token.lastgroup].append(token[token.lastgroup or 0])
-        times = [_seconds(time) for time in found["named_time"] or found["time"]]
-        values = [float(value) for value in found["named_progress"] or found["progress"]]
-        named = bool(found["named_progress"] and (found["named_time"] or not times))
-        if times and values:
-            pairs = zip(times, values, strict=True) if len(times) == len(values) else [(times[-1], values[-1])]
-            points += [(named, pair) for pair in pairs]
+def _tokens(line: str) -> list[re.Match[str]]:
+    """A line's times and percentages, without those of remarks such as "up from 10%" and "pauses for 1s"."""
+    tokens = list(_TOKEN.finditer(line))
+    for name in ("time", "progress"):
+        if any(token.lastgroup == f"named_{name}" for token in tokens):
+            tokens = [token for token in tokens if token.lastgroup != name]
+    return [token for token in tokens if not _is_remark(line, token)]
+
+
+def _is_remark(line: str, token: re.Match[str]) -> bool:
+    if token.lastgroup not in ("time", "progress"):
+        return False
+    before = _REMARK_BEFORE_TIME if token.lastgroup == "time" else _REMARK_BEFORE_PROGRESS
+    return bool(
+        before.search(line, max(0, token.start() - 30), token.start()) or _REMARK_AFTER.match(line, token.end())
+    )
+
+
+def _form(line: str, tokens: list[re.Match[str]]) -> _Form:
+    if any(token.lastgroup == "named_progress" for token in tokens) and _ITEM_START.fullmatch(
+        line, 0, tokens[0].start()
+    ):
+        return _Form.NAMED
+    is_item = _ITEM_START.fullmatch(line, 0, tokens[0].start()) and not _SENTENCE_GOES_ON.match(line, tokens[0].end())
+    return _Form.LISTED if is_item else _Form.PROSE
+
+
+def _from_lines(text: str) -> Iterator[_Entry]:
+    """Pairs each time with the percentage beside it. A time alone on its line waits for one on a later line."""
+    waiting: tuple[float, int] | None = None
+    for line, (start, end) in _lines(text):
+        tokens = _tokens(line)
+        if not tokens:
+            continue
+        form = _form(line, tokens)
+        times = [token for token in tokens if _is_time(token)]
+        values = [token for token in tokens if not _is_time(token)]
+        if not values:
+            waiting = (_seconds(_written(times[-1])), start) if times else None
+        elif not times:
+            if waiting and (form == _Form.NAMED or len(values) == 1):
+                yield _Entry(waiting[0], float(_written(values[0])), (waiting[1], end), form)
             waiting = None
-        elif times:
-            waiting = times[-1]
-        elif values and waiting is not None and (named or len(values) == 1):
-            points.append((named, (waiting, values[0])))
+        else:
             waiting = None
-    # Beside a list in the form that was asked for, times and percentages in prose are commentary.
-    listed = [point for named, point in points if named]
-    return iter(listed if len(listed) > 1 else [point for _, point in points])
+            for time, value in _pairs(line, tokens):
+                span = (start + min(time.start(), value.start()), start + max(time.end(), value.end()))
+                if line.startswith("{"):
+                    span = (start, end)
+                yield _Entry(_seconds(_written(time)), float(_written(value)), span, form)
 
 
-def _from_arrays(text: str) -> KeyPoints:
-    times, values = (re.search(name + _COLUMN, text, re.IGNORECASE) for name in (_TIME_NAME, _PROGRESS_NAME))
+def _written(token: re.Match[str]) -> str:
+    return token[token.lastgroup or 0]
+
+
+def _is_time(token: re.Match[str]) -> bool:
+    return token.lastgroup in ("time", "named_time")
+
+
+def _pairs(line: str, tokens: list[re.Match[str]]) -> Iterator[tuple[re.Match[str], re.Match[str]]]:
+    """A line's times with their percentages. Once a line has given a key point, brackets hold only remarks."""
+    first: re.Match[str] | None = None
+    end_of_first_pair = None
+    for token in tokens:
+        if end_of_first_pair and _OPEN_REMARK.search(line, max(end_of_first_pair, token.start() - 80), token.start()):
+            continue
+        if first is None or _is_time(first) == _is_time(token):
+            first = token
+            continue
+        yield (first, token) if _is_time(first) else (token, first)
+        first = None
+        end_of_first_pair = end_of_first_pair or token.end()
+
+
+def _from_arrays(text: str) -> Iterator[_Entry]:
+    times, values = (list(re.finditer(name + _COLUMN, text, re.IGNORECASE)) for name in (_TIME_NAME, _PROGRESS_NAME))
     if times and values:
-        columns = [[float(number) for number in re.findall(_N, match[1])] for match in (times, values)]
-        return list(zip(*columns, strict=True)) if len(columns[0]) == len(columns[1]) else []
-    pairs = [(float(a or c), float(b or d)) for a, b, c, d in _BARE_PAIR.findall(text)]
-    return pairs if len(pairs) > 1 else []
+        span = (min(times[-1].start(), values[-1].start()), max(times[-1].end(), values[-1].end()))
+        seconds, percents = (re.findall(_N, matches[-1][1]) for matches in (times, values))
+        if len(seconds) == len(percents):
+            for time, value in zip(seconds, percents, strict=True):
+                yield _Entry(float(time), float(value), span, _Form.NAMED)
+        return
+    pairs = list(_BARE_PAIR.finditer(text))
+    for pair in pairs if len(pairs) > 1 else []:
+        yield _Entry(float(pair[1] or pair[3]), float(pair[2] or pair[4]), pair.span(), _Form.LISTED)
 
 
-def _key_points(text: str) -> KeyPoints:
-    """The points of the first reader that finds several, or else the first single point that any finds."""
-    best: KeyPoints = []
-    for read in (_from_tables, _from_lines, _from_arrays):
-        points = list(read(text))
-        if len(points) > 1:
-            return points
-        if not best:
-            best = points
-    return best
+def _lists(text: str, entries: list[_Entry]) -> list[list[_Entry]]:
+    """The entries as lists. A new one starts where words come between and the time goes back, or the form changes."""
+    lists: list[list[_Entry]] = []
+    for entry in entries:
+        last = lists[-1][-1] if lists else None
+        if (
+            last is None
+            or (last.form == _Form.PROSE) != (entry.form == _Form.PROSE)
+            or (entry.time <= last.time and _BREAK.search(text, last.span[1], entry.span[0]))
+        ):
+            lists.append([])
+        lists[-1].append(entry)
+    return lists
+
+
+def _final_list(text: str, entries: list[_Entry]) -> list[_Entry]:
+    """The entries that stand at the end: a later list replaces an earlier one, amends it or goes on from it."""
+    lists = _lists(text, entries)
+    # Beside a list, times and percentages in prose are commentary.
+    listed = [each for each in lists if each[0].form != _Form.PROSE]
+    if sum(map(len, listed)) > 1:
+        lists = listed
+    final: list[_Entry] = []
+    for each in lists:
+        lead_in = text[final[-1].span[1] : each[0].span[0]] if final else ""
+        if not final or (each[0].time > final[-1].time and not _ANOTHER_CASE.search(lead_in)):
+            final += each
+        elif _ANOTHER_CASE.search(lead_in) and not _REVISES.search(lead_in):
+            continue
+        elif len(each) > 1 and (each[0].time <= final[0].time or len(each) >= len(final) or _WHOLE.search(lead_in)):
+            is_looser = each[0].form < final[0].form and len(each) < len(final)
+            final = final if is_looser and not _REVISES.search(lead_in) else each
+        elif _REVISES.search(lead_in):
+            amended = {entry.time for entry in each}
+            final = [entry for entry in final if entry.time not in amended] + each
+        elif each[0].form == final[0].form:
+            known = {entry.time for entry in final}
+            final += [entry for entry in each if entry.time not in known]
+    return final
+
+
+def _entries(text: str) -> list[_Entry]:
+    """The final list of any layout that has several key points, the latest first; or else a single key point."""
+    tables = _final_list(text, list(_from_tables(text)))
+    lines = _final_list(text, list(_from_lines(text)))
+    if len(tables) > 1:
+        follows_tables = len(lines) > 1 and lines[0].span[0] > tables[-1].span[1] and lines[0].form != _Form.PROSE
+        return lines if follows_tables else tables
+    if len(lines) > 1:
+        return lines
+    return _final_list(text, list(_from_arrays(text))) or tables or lines
+
+
+def _evidence(entries: list[_Entry], rule: Rule, offset: int = 0) -> Evidence[KeyPoints]:
+    start = min(entry.span[0] for entry in entries)
+    end = max(entry.span[1] for entry in entries)
+    points = _merged((entry.time, entry.progress) for entry in entries)
+    return Evidence(points, rule, (offset + start, offset + end))
+
+
+def _strongest_evidence(text: str, cut: bool) -> Evidence[KeyPoints]:
+    # A marked answer replaces any draft before it, unless it only sums the list up with one value.
+    for marker in by_rank(markers(text))[:_MOST_MARKERS]:
+        entries = _entries(text[marker.end :]) if marker.is_firm else []
+        if len(entries) > 1:
+            return _evidence(entries, Rule.MARKED, marker.end)
+    entries = _entries(text)
+    if not entries:
+        return Evidence(None, Rule.NOTHING)
+    return _evidence(entries, Rule.MENTIONED if entries[0].form == _Form.PROSE else Rule.LISTED)
+
+
+def curve_evidence(reply: str) -> Evidence[KeyPoints]:
+    """The key points at their stated times, from lines, prose, tables or JSON, and why they were read."""
+    # A retraction often amends one key point and leaves the rest, so `_final_list` deals with retractions itself.
+    return read_own_turn(reply, _strongest_evidence)
 
 
 def parse_curve(reply: str) -> KeyPoints:
-    """The key points at their stated times, from lines, prose, tables or JSON; empty if there are none."""
-    text = spoken(reply)
-    # A marked answer replaces any draft before it, unless it only sums the list up with one value.
-    answers = marked_answers(text)
-    if answers:
-        marked = _key_points(answers[0])
-        if len(marked) > 1:
-            return _merged(marked)
-    return _merged(_key_points(text))
+    """The answer of `curve_evidence`; empty if there is none."""
+    return curve_evidence(reply).answer or []
 
 
 def _official_key_points(reply: str) -> KeyPoints:

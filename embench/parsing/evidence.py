@@ -22,6 +22,7 @@ class Rule(StrEnum):
 
     HEDGED = "hedged"
     NO_OPTION = "no_option"
+    OFF_PICTURE = "off_picture"
     WITHDRAWN = "withdrawn"
     DECLINED = "declined"
     CONFLICT = "conflict"
@@ -39,6 +40,7 @@ MEANINGS = {
     Rule.MENTIONED: "the reply mentions it, and offers no other",
     Rule.HEDGED: "the reply offers several answers at once",
     Rule.NO_OPTION: "the reply's answer is none of the options",
+    Rule.OFF_PICTURE: "on the run's scale, the coordinates lie far outside the picture",
     Rule.WITHDRAWN: "the reply takes its answer back, and gives no other",
     Rule.DECLINED: "the reply declines to answer",
     Rule.CONFLICT: "the reply mentions several answers, and commits to none",

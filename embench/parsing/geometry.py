@@ -1,36 +1,60 @@
-"""The final point or box of a reply, in any common spelling; and BEAR's own, stricter reading."""
+"""The point or box that a reply commits to; and BEAR's own, stricter reading.
 
+The first of these that the reply has decides:
+
+1. the first coordinates after a firm marker, as in "Answer: (0.4, 0.7)";
+2. coordinates that open the reply, or have a line to themselves;
+3. coordinates after a marker that is not firm, or that a sentence concludes with;
+4. the only coordinates that the prose gives, apart from those of things that it refers to.
+
+A box given for a point stands for its centre.
+"""
+
+import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from embench.parsing.conventions import check_convention, to_fractions
-from embench.parsing.reply_text import marked_answers, spoken
+from embench.parsing.coordinates import Stated, shapes_in
+from embench.parsing.cues import CONCLUDES, DECLINES, Marker, by_rank, is_supposed, markers, sentence_before
+from embench.parsing.evidence import Evidence, Rule
+from embench.parsing.final_part import read_final_part
+from embench.parsing.reply_text import ANSWER_MARKER
 
-_VALUE = r"[-+]?(?:\d{1,12}+(?:\.\d{0,20}+(?<=\d))?|\.\d{1,20}+)(?:[eE][-+]?\d{1,2})?(?!\d)(?:\s?(?:%|px\b))?"
-_NUMBER = re.compile(_VALUE)
-_QUOTED = rf"[\"']?{_VALUE}[\"']?"
-_GROUP = re.compile(rf"(?<![\w.])(?<!\d[-/:]){_QUOTED}(?:(?:\s{{0,16}}+[,;]\s{{0,24}}+|[ \t]{{1,4}}+){_QUOTED})*+")
-_NAMED = re.compile(
-    r"(?<![a-z])(?P<name>[xy](?:_?(?:\d{1,2}|min|max))?|(?:min|max)_?[xy]|left|top|right|bottom|width|height|w|h)"
-    rf"(?:[- ]coordinate)?[\"']?(?:\s{{0,3}}[:=≈]|\sis|\sof)\s{{0,3}}[\"']?(?P<value>{_VALUE})",
+_MARKER = re.compile(
+    ANSWER_MARKER.pattern + r"|\bfinal (?:bounding box|coordinates?|location|position)\s?(?::|is\b|are\b)"
+    r"|^(?:result|output|conclusion):",
+    re.IGNORECASE | re.MULTILINE,
+)
+_FARTHEST_FROM_MARKER = 200
+_MOST_SHAPES = 200
+# Numbers that are not offered as a place, or are denied.
+_ASIDE_BEFORE = re.compile(
+    r"\b(?:not(?: \w+){0,4}|than(?: \w+){0,3}|instead of|range(?: of)?|size(?: is| of)?|resolution|dimensions?(?: are)?"
+    r"|origin(?: is)?(?: at)?|e\.g\.|for example|such as|rgb)[:,]?\s?[(\[]{0,2}$",
     re.IGNORECASE,
 )
-_BOX_NAMES = [
-    ("x1", "y1", "x2", "y2"),
-    ("x0", "y0", "x1", "y1"),
-    ("xmin", "ymin", "xmax", "ymax"),
-    ("minx", "miny", "maxx", "maxy"),
-    ("left", "top", "right", "bottom"),
-]
-_SIZE_NAMES = [("x", "y", "width", "height"), ("x", "y", "w", "h"), ("left", "top", "width", "height")]
-_MOLMO2 = re.compile(r"<points?\s[^<>]{0,200}?coords=\"\d{1,4} \d{1,4} (\d{1,4}) (\d{1,4})")
-_CORNERS = re.compile(
-    r"[\s,;()\[\]\"'-]{0,60}(?:(?:to|and)\s[(\[])?|.{0,60}(?:(?:bottom|lower)[- _]?right|右下).{0,40}", re.S | re.I
+_ASIDE_AFTER = re.compile(
+    r"[)\]]{0,2} (?:(?:is|was|would be) (?:not|wrong|incorrect|too|the origin)|isn't|image\b|pixels? in size)"
 )
-_ASIDE = re.compile(
-    r"(?:\b(?:not(?: at)?|than|instead of|range(?: of)?|size(?: is| of)?|resolution|dimensions?(?: are)?|origin(?: is)?"
-    r"(?: at)?|e\.g\.|for example|rgb)[:,]?)\s?[(\[]?$",
+# The place of something else, by which the reply finds its way.
+_REFERS = re.compile(
+    r"\b(?:other|another|nearby|neighbou?ring|next to|beside|near the|(?:left|right|front) of|above|below|behind|under"
+    r"|between|from the|unlike|whereas|while|compared|note|reference|cent(?:er|re) of the (?:image|picture|frame))\b",
+    re.IGNORECASE,
+)
+_NAMES_THE_ANSWER = re.compile(
+    r"\b(?:it(?:'s| is| should be| must be)|should be|(?:point|box|coordinates?|target|location|position)"
+    r"(?: \w+){0,5} (?:is|are|be)|i(?:'d| would| will)? (?:choose|pick|select|point)(?: \w+)?)"
+    r"(?: at| about| \w+ly| around| located){0,3}:? [(\[]{0,2}$|\b(?:point|box|coordinates?|target)\w*\W{1,8}$"
+    r"|坐标[为是:]\W*$",
+    re.IGNORECASE,
+)
+_OR = re.compile(r"[)\]]{0,2},? \(?(?:or|或者?)(?: \w+){0,2} [(\[]{0,2}", re.IGNORECASE)
+# What may stand around coordinates that are still the whole of their line: brackets, JSON's keys and tags.
+_MARKUP = re.compile(
+    r"json|\"[^\"\n]{0,80}\"|'\w{1,20}'|<(ref|p)>[^<>]{0,200}</\1>|</?\w{1,12}|\b(?:point|b?box)\w{0,4}|top[- _]?left",
     re.IGNORECASE,
 )
 _OFFICIAL = {
@@ -39,112 +63,136 @@ _OFFICIAL = {
 }
 
 
-class Stated(NamedTuple):
-    """Coordinates as written. `named` ones (x=..., y=...) are in x, y order whatever the run's axis order is."""
-
-    start: int
-    end: int
-    values: tuple[float, ...]
-    percent: bool = False
-    named: bool = False
+def _is_bare(text: str) -> bool:
+    return not any(map(str.isalnum, _MARKUP.sub("", text)))
 
 
-def _stated(start: int, end: int, numbers: Sequence[str], named: bool = False) -> Stated:
-    values = tuple(float(number.rstrip("%px")) for number in numbers)
-    return Stated(start, end, values, numbers[-1].endswith("%"), named)
-
-
-def _groups(text: str) -> Iterator[Stated]:
-    """Runs of numbers that are bracketed, tagged, alone on a line, or plainly a pair of decimals."""
-    for match in _GROUP.finditer(text):
-        numbers = _NUMBER.findall(match[0])
-        if len(numbers) not in (2, 4):
-            continue
-        before, after = text[max(0, match.start() - 40) : match.start()], text[match.end() : match.end() + 40]
-        enclosed = before.rstrip().endswith(tuple("([{<>")) and after.lstrip().startswith(tuple(")]}<>"))
-        alone = re.search(r"(?:^|[\n:=]|\b(?:is|at|are))\s*+$", before) and re.match(r" *+(?:\.?$|\.\s|\n)", after)
-        unclosed = before.rstrip().endswith(("(", "["))
-        decimals = all("." in number for number in numbers) and "," in match[0] and not unclosed
-        if (enclosed or alone or decimals) and not _ASIDE.search(before):
-            yield _stated(match.start(), match.end(), numbers)
-
-
-def _named(text: str, count: int) -> Iterator[Stated]:
-    """Coordinates given by name, in any order."""
-    shapes = [*_BOX_NAMES, *_SIZE_NAMES] if count == 4 else [("x", "y"), ("x1", "y1")]
-    fields: dict[str, re.Match[str]] = {}
-    for match in _NAMED.finditer(text):
-        fields[match["name"].lower().replace("_", "")] = match
-        for names in shapes:
-            if all(name in fields and match.start() - fields[name].start() < 300 for name in names):
-                start = min(fields[name].start() for name in names)
-                found = _stated(start, match.end(), [fields[name]["value"] for name in names], named=True)
-                if names in _SIZE_NAMES:
-                    x, y, width, height = found.values
-                    found = found._replace(values=(x, y, x + width, y + height))
-                fields.clear()
-                yield found
-
-
-def _is_range(text: str, group: Stated) -> bool:
-    """Whether these numbers are the scale, as in "normalised to [0, 1]"."""
-    lead = text[max(0, group.start - 12) : group.start]
-    return group.values in ((0, 1), (0, 100), (0, 1000)) and bool(
-        re.search(r"(?i)\b(?:in|to|within|between) \[$", lead)
-    )
-
-
-def _boxes_from_corners(text: str, points: list[Stated]) -> Iterator[Stated]:
-    """The boxes that are written as two points, one after the other."""
-    index = 0
-    while index < len(points) - 1:
-        first, second = points[index : index + 2]
-        if _CORNERS.fullmatch(text[first.end : second.start]):
-            yield first._replace(end=second.end, values=first.values + second.values)
-            index += 2
-        else:
-            index += 1
-
-
-def _candidates(text: str, count: int, size: Sequence[float]) -> list[Stated]:
-    """Every point (`count` is 2) or box (4) in the text, in order."""
-    groups = [group for group in _groups(text) if not _is_range(text, group)]
-    points = [group for group in groups if len(group.values) == 2]
-    points += _named(text, 2)
-    points += [_stated(*match.span(), match.groups(), named=True) for match in _MOLMO2.finditer(text)]
-    points.sort()
-    found = points
-    if count == 4:
-        found = [group for group in groups if len(group.values) == 4]
-        found += _named(text, 4)
-        found += _boxes_from_corners(text, points)
-        found.sort()
+def _offered(text: str, count: int, size: Sequence[float]) -> list[Stated]:
+    """The points and boxes that could be the answer, in order."""
+    shapes = shapes_in(text, wants_box=count == 4)
+    if len(shapes) > 2 * _MOST_SHAPES:
+        shapes = shapes[:_MOST_SHAPES] + shapes[-_MOST_SHAPES:]
+    shapes = [
+        shape
+        for shape in shapes
+        if len(shape.values) >= count
+        and not _ASIDE_BEFORE.search(text, max(0, shape.start - 50), shape.start)
+        and not _ASIDE_AFTER.match(text, shape.end)
+    ]
     # "From (0, 0) to (640, 480)" describes the convention, unless nothing else is offered.
     corners = {0, 1, 100, 1000, *size}
-    return [each for each in found if not set(each.values) <= corners] or found
+    return [shape for shape in shapes if not set(shape.values) <= corners] or shapes
+
+
+def _evidence(text: str, shape: Stated, shapes: list[Stated], rule: Rule) -> Evidence[Stated]:
+    """The evidence for a shape, unless it is one of two that are joined by "or"."""
+    at = shapes.index(shape)
+    neighbours = shapes[max(0, at - 1) : at + 2]
+    for first, second in itertools.pairwise(neighbours):
+        if _OR.fullmatch(text, first.end, second.start) and first.values != second.values:
+            return Evidence(None, Rule.HEDGED, (first.start, second.end))
+    return Evidence(shape, rule, (shape.start, shape.end))
+
+
+def _after_markers(text: str, found: list[Marker], shapes: list[Stated], count: int) -> Iterator[Stated]:
+    """For each marker, the first shape that follows it closely. In a sentence, one of the wanted kind comes first."""
+    for marker in found:
+        near = [shape for shape in shapes if 0 <= shape.start - marker.end < _FARTHEST_FROM_MARKER]
+        if near and not DECLINES.search(text, marker.end, near[0].start):
+            on_its_line = [shape for shape in near if "\n" not in text[near[0].start : shape.start]]
+            fitting = [shape for shape in on_its_line if len(shape.values) == count]
+            yield near[0] if not fitting or _is_bare(text[marker.end : near[0].start]) else fitting[0]
+
+
+def _standing_alone(text: str, shapes: list[Stated], cut: bool) -> Iterator[Stated]:
+    """The shape that opens the reply, or else the first of the last block of lines that hold nothing but shapes."""
+    first = shapes[0]
+    is_a_subject = re.match(r"[)\]]{1,2} (?:is|was|would|lies|marks)\b", text[first.end : first.end + 12])
+    if _is_bare(text[: first.start]) and not is_a_subject:
+        yield first
+    if cut:  # In an unfinished reply, later coordinates are working, and not an answer.
+        return
+    block: list[Stated] = []
+    for shape in shapes:
+        line_start = text.rfind("\n", 0, shape.start) + 1
+        rest_of_line = text[shape.end : shape.end + 200].partition("\n")[0]
+        if block and _is_bare(text[block[-1].end : shape.start]):
+            block.append(shape)
+        elif _is_bare(text[line_start : shape.start]) and _is_bare(re.sub(r"\d|\">.*", "", rest_of_line)):
+            lead_in = text[max(0, line_start - 120) : line_start].strip().rpartition("\n")[2]
+            if not block or not (lead_in.endswith(":") and _REFERS.search(lead_in)):
+                block = [shape]
+    yield from block[:1]
+
+
+def _in_prose(text: str, shapes: list[Stated], count: int) -> tuple[Stated | None, Rule]:
+    """The shape that the prose concludes with, or else the only one that it gives for its own sake."""
+    own: list[Stated] = []
+    concluded: list[Stated] = []
+    end_of_last = 0
+    for shape in shapes:
+        sentence = sentence_before(text, shape.start)
+        clause = sentence[max(0, len(sentence) - (shape.start - end_of_last)) :]
+        end_of_last = shape.end
+        if is_supposed(text, shape.start) or DECLINES.search(sentence):
+            continue
+        is_named = _NAMES_THE_ANSWER.search(clause)
+        refers = _REFERS.search(clause)
+        if CONCLUDES.search(clause) or (is_named and not (refers and own)):
+            concluded.append(shape)
+        if not refers or not own:
+            own.append(shape)
+
+    fitting = [shape for shape in own if len(shape.values) == count]
+    concluded = [shape for shape in concluded if len(shape.values) == count or not fitting]
+    if concluded:
+        return concluded[-1], Rule.CONCLUDED
+    own = fitting or own
+    if len({shape.values for shape in own}) == 1:
+        return own[0], Rule.MENTIONED
+    return None, Rule.CONFLICT if own else Rule.NOTHING
+
+
+def _ranked(text: str, shapes: list[Stated], count: int, cut: bool) -> Iterator[tuple[Stated | None, Rule]]:
+    found = by_rank(markers(text, _MARKER))
+    for shape in _after_markers(text, [marker for marker in found if marker.is_firm], shapes, count):
+        yield shape, Rule.MARKED
+    for shape in _standing_alone(text, shapes, cut):
+        yield shape, Rule.ALONE
+    for shape in _after_markers(text, [marker for marker in found if not marker.is_firm], shapes, count):
+        yield shape, Rule.MARKED
+    if cut:
+        shapes = [shape for shape in shapes if "\n" not in text[: shape.start]]
+    yield _in_prose(text, shapes, count)
+
+
+def _strongest_evidence(text: str, cut: bool, count: int, size: Sequence[float]) -> Evidence[Stated]:
+    shapes = _offered(text, count, size)
+    if not shapes:
+        return Evidence(None, Rule.NOTHING)
+    shape, rule = next(_ranked(text, shapes, count, cut))
+    if shape is None:
+        return Evidence(None, rule)
+    evidence = _evidence(text, shape, shapes, rule)
+    if evidence.answer is None:
+        return evidence
+    if shape.is_box and count == 2:
+        if not any(map(str.isalpha, text)):  # Four bare numbers could as well be two points.
+            return Evidence(None, Rule.CONFLICT, evidence.span)
+        x1, y1, x2, y2 = shape.values
+        shape = shape._replace(values=((x1 + x2) / 2, (y1 + y2) / 2))
+    # Its place is the evidence's to tell, and two statements of one answer must be equal.
+    return Evidence(shape._replace(start=0, end=0), rule, evidence.span)
+
+
+def coordinates_evidence(reply: str, count: int, size: Sequence[float], cut: bool = False) -> Evidence[Stated]:
+    """The point (`count` is 2) or box (4) that the reply commits to, as it is written, and why."""
+    return read_final_part(reply, functools.partial(_strongest_evidence, count=count, size=size), cut)
 
 
 def find_stated(reply: str, count: int, size: Sequence[float], cut: bool = False) -> Stated | None:
-    """The final `count` coordinates as written: the first after the last answer marker, else the reply's last."""
-    text = spoken(re.sub(r"(?<=\d)><(?=\d)", ", ", reply))
-    for answer in marked_answers(text):
-        found = _candidates(answer, count, size)
-        if found:
-            retracted = re.search(r"(?i)\b(?:actually|wait|correction|i mean)\b", answer[: found[-1].start])
-            return found[-1] if retracted else found[0]
-
-    found = _candidates(text, count, size)
-    if not found:
-        return None
-    if cut:
-        # In an unfinished reply, coordinates that come after the first line are working, and not an answer.
-        lead_in = re.sub(r"json|[\[{]\s*+", "", text[: found[0].start]).strip()
-        return None if "\n" in lead_in else found[0]
-    if len(found) > 1:
-        between_last_two = text[found[-2].end : found[-1].start]
-        if re.fullmatch(r"[)\]],?\sor\s(?:at\s)?[(\[]", between_last_two):  # "(a, b) or (c, d)" commits to neither.
-            return None
-    return found[-1]
+    """The answer of `coordinates_evidence`."""
+    return coordinates_evidence(reply, count, size, cut).answer
 
 
 def _swap_axes(values: Sequence[float]) -> tuple[float, ...]:

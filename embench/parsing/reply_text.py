@@ -23,12 +23,21 @@ _ASSISTANT = r"(?:assistant|model|助手)"
 _TURN_BREAK = re.compile(
     r"<\|(?:im_end|eot_id|endoftext|end_of_text|end|return|eom_id)\|>|<end_of_(?:turn|utterance)>|<turn\|>|</s>|<eos>"
     r"|<｜end▁of▁sentence｜>|\[/INST\]"
-    rf"|(?:<\|im_start\|>|<start_of_turn>|<\|turn>|<\|start_header_id\|>|<\|start\|>|<[|｜])(?:(?P<user>{_USER})|{_ASSISTANT})"
+    rf"|(?:<\|im_start\|>|<start_of_turn>|<\|turn>|<\|start_header_id\|>|<\|start\|>|<[|｜])(?:(?P<user>{_USER})"
+    rf"|{_ASSISTANT})"
     r"(?:[|｜]>)?|(?P<instruction>\[INST\])"
     rf"|^[ #*]{{0,6}}(?:(?P<named_user>{_USER})|assistant|助手)\*{{0,2}}(?: ?[:：]|\r?$)"
     r"|(?-i:\b(?:(?P<capital_user>USER)|ASSISTANT):)",
     re.IGNORECASE | re.MULTILINE,
 )
+# Qwen's and DeepSeek's tokens around a label or a box, as the tags that other models write.
+_GROUNDING_TAGS = {
+    **dict.fromkeys(["object_ref_start", "ref"], "<ref>"),
+    **dict.fromkeys(["object_ref_end", "/ref"], "</ref>"),
+    **dict.fromkeys(["box_start", "det"], "<box>"),
+    **dict.fromkeys(["box_end", "/det"], "</box>"),
+}
+_GROUNDING_TOKEN = re.compile(rf"<\|({'|'.join(_GROUNDING_TAGS)})\|>")
 _CHAT_TOKEN = re.compile(r"\x1b\[[\d;]{0,20}m|<\|[\w/ ]{1,40}\|>|</?s>|<(?:end_of_\w{1,12}|eos|pad)>|<｜[^｜]{1,40}｜>")
 _BOXED = re.compile(r"\\(?:boxed|fbox)\s{0,3}\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,80}+\}){0,120}+\}){0,300}+)\}")
 _FRACTION = re.compile(r"\\[dt]?frac\{([^{}]{1,20})\}\{([^{}]{1,20})\}")
@@ -176,6 +185,7 @@ def own_turn(reply: str) -> tuple[Traced, bool]:
     text, ran_on = _first_turn(speech)
     text = text.sub(_ANSWER_BOX, "\nAnswer: ")
     text = text.sub(_ANSWER_BOX_END, "\n")
+    text = text.sub(_GROUNDING_TOKEN, lambda match: _GROUNDING_TAGS[match[1]])
     text = text.sub(_CHAT_TOKEN, " ")
     text = text.sub(_BOXED, r" Answer: \1 ")
     return _plain(text).part(0), ran_on

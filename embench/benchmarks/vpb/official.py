@@ -8,7 +8,7 @@ from embench.benchmarks.base import OfficialRule
 from embench.benchmarks.totals import Totaller
 from embench.config import Scoring
 from embench.kinds import Grade
-from embench.kinds.progress import grade_curve, reference_at
+from embench.kinds.progress_grading import grade_curve, reference_at
 from embench.metrics.vpb_progress.progress_rule import totals
 from embench.metrics.vpb_progress.reply_rule import official_prediction
 from embench.metrics.vpb_progress.sampling import frames_at_rate
@@ -39,9 +39,12 @@ class VpbCurve(OfficialRule):
 
     def grade(self, item: Item, reply: Reply, scoring: Scoring) -> Grade:
         frames = input_frames(item, reply)
-        grade = grade_curve(item, official_prediction(reply.text, frames), "official", scoring)
+        prediction = official_prediction(reply.text, frames)
+        grade = grade_curve(item, prediction, "official", scoring)
+        if progress := prediction["progress"]:
+            grade.answer = f"{progress[0]:g}% to {progress[-1]:g}%, over {len(frames)} frames"
         has_every_point = np.isin(reference_at(item, scoring.eval_points)["frames"], frames).all()
-        grade.facts["interpolated"] = grade.record is not None and not has_every_point
+        grade.facts["interpolated"] = scoring.interpolate and grade.record is not None and not has_every_point
         return grade
 
 
