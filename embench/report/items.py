@@ -8,16 +8,18 @@ from typing import Any
 import xxhash
 
 from embench.kinds import Display, kind_or_plain
+from embench.parsing.evidence import MEANINGS
 from embench.report.runs import Run, metrics_of
 from embench.report.tables import values_in_words
 from embench.store.records import StoredReply
-from embench.types import Metric, Score
+from embench.types import ANSWER, Metric, Score
 
 TEXT_BYTES = 18_000_000
 MOST_ITEMS = 10_000
 _LONGEST_TEXT = 8000
 _SHORTEST_TEXT = 500
 _MOST_POINTS = 200
+_LONGEST_QUOTE = 160
 
 
 def embedded_json(value: Any) -> str:
@@ -65,6 +67,21 @@ def _without_blanks(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def _how_it_was_read(score: Score, reply: StoredReply | None) -> dict[str, str]:
+    """Why the answer was read, from which words, and what the official rule read, as far as the score says."""
+    fields = {}
+    if evidence := score.facts.get("evidence"):
+        fields["why"] = MEANINGS.get(evidence["rule"], evidence["rule"])
+        if evidence["span"] and reply:
+            start, end = evidence["span"]
+            quote = reply.text[start:end]
+            half = _LONGEST_QUOTE // 2
+            fields["quote"] = quote if len(quote) <= _LONGEST_QUOTE else f"{quote[:half]} … {quote[-half:]}"
+    if "official_read" in score.facts:
+        fields["officialRead"] = score.facts["official_read"] or "no answer"
+    return fields
+
+
 class _ItemWriter:
     """Writes items as page.js reads them. It cuts texts in the middle, since a reply's answer is usually at its end."""
 
@@ -105,7 +122,7 @@ class _ItemWriter:
             "error": self._short(score.error),
             "replies": [self._reply(reply) for reply in replies.values()],
         }
-        return _without_blanks(answer)
+        return _without_blanks(answer) | _how_it_was_read(score, replies.get(ANSWER))
 
     def _media(self, id: str) -> list[dict[str, Any]]:
         """The previews of what the first run that has any was shown."""

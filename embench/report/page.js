@@ -137,6 +137,14 @@ function replyBlock(reply, showStep) {
   ];
 }
 
+function howItWasRead(answer) {
+  const outcome = answer.text ? "Read because" : "No answer, because";
+  return [
+    answer.why && make("div", { class: "note" }, `${outcome} ${answer.why}`, answer.quote ? [": ", make("mark", {}, answer.quote)] : "."),
+    answer.officialRead && make("div", { class: "note" }, `The official rule read: ${answer.officialRead}`),
+  ];
+}
+
 function answerCard(answer, run, runNames) {
   const attributes = { class: `answer ${colour(run)}` };
   const title = runNames.length > 1 && make("div", { class: "note" }, runNames[run]);
@@ -147,7 +155,7 @@ function answerCard(answer, run, runNames) {
     answer.disagree && make("span", { class: "tag" }, "protocols disagree"),
     answer.judged && make("span", { class: "tag" }, "read by the judge"),
     make("b", {}, answer.text),
-    answer.error ? make("p", { class: "warning" }, answer.error) : values,
+    answer.error ? make("p", { class: "warning" }, answer.error) : [howItWasRead(answer), values],
     answer.replies.map(reply => replyBlock(reply, answer.replies.length > 1)));
 }
 
