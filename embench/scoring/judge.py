@@ -21,6 +21,8 @@ log = logging.getLogger("embench")
 _VERDICT_TOKENS = 64
 # The verdict on a reply that commits to no option.
 _NO_OPTION = ""
+# Stored in place of a verdict that the judge will not give, however often it is asked. The rules' reading stands.
+DECLINED = "?"
 
 
 def _without_thinking(reply: Reply) -> str:
@@ -28,9 +30,9 @@ def _without_thinking(reply: Reply) -> str:
 
 
 def _read_verdict(result: Reply, options: Mapping[str, str]) -> str | None:
-    """A letter or `_NO_OPTION`, or None if the judge gave no verdict."""
+    """A letter, `_NO_OPTION` or `DECLINED`, or None if the judge's reply cannot be read."""
     if result.finish == "refusal":
-        return None
+        return DECLINED
     first_line = spoken(result.text)[:200].partition("\n")[0]
     if re.match(r"(?i)\W*(?:answer\W+)?none\W*$", first_line):
         return _NO_OPTION
@@ -52,7 +54,7 @@ class Judge:
         return (self.scoring.judge_all or score.answer is None) and bool(_without_thinking(reply))
 
     def verdicts(self, cases: Sequence[tuple[Item, Reply]]) -> list[str | None]:
-        """For each reply, the text to score in its place, or None where there is no verdict."""
+        """For each reply, the text to score in its place, `DECLINED`, or None where there is no verdict."""
         known = {verdict.key: verdict.letter for verdict in self.folder.verdicts}
         keys = []
         unread: dict[str, tuple[Item, str]] = {}
@@ -66,11 +68,15 @@ class Judge:
             known |= self._ask(model, unread)
         return [known.get(key) for key in keys]
 
+    def _store(self, key: str, item: Item, letter: str) -> None:
+        self.folder.verdicts.append(StoredVerdict(key=key, id=item.id, judge=self.scoring.judge, letter=letter))
+
     def _ask(self, model: Model, unread: Mapping[str, tuple[Item, str]]) -> dict[str, str]:
         budget = model.token_budget(_VERDICT_TOKENS)
         requests = [Request(key, (), prompt, budget) for key, (_, prompt) in unread.items()]
         letters = {}
         errors = []
+        unreadable = []
         for result in tqdm(model.generate(requests), "judge", len(requests), unit="item", disable=None):
             if isinstance(result, Failure):
                 errors.append(result.error)
@@ -78,12 +84,20 @@ class Judge:
             item, _ = unread[result.id]
             letter = _read_verdict(result, item.options)
             if letter is None:
-                errors.append(f"it wrote {result.text[:80]!r}")
+                unreadable.append(result)
                 continue
             letters[result.id] = letter
-            self.folder.verdicts.append(
-                StoredVerdict(key=result.id, id=item.id, judge=self.scoring.judge, letter=letter)
-            )
+            self._store(result.id, item, letter)
+
+        # A judge that has never given a verdict is the wrong model for the job, and the user should choose another.
+        its_verdicts = (each.letter for each in self.folder.verdicts if each.judge == self.scoring.judge)
+        can_judge = any(letter != DECLINED for letter in (*letters.values(), *its_verdicts))
+        for result in unreadable:
+            if can_judge:
+                letters[result.id] = DECLINED
+                self._store(result.id, unread[result.id][0], DECLINED)
+            else:
+                errors.append(f"it wrote {result.text[:80]!r}")
         if errors:
             log.warning("The judge gave no verdict on %d replies: %s", len(errors), listing(dict.fromkeys(errors), 2))
         return letters
