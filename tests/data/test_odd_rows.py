@@ -73,6 +73,7 @@ class Says:
         ("bear", {"image": ""}, "it names no image or video", False),
         ("bear", {"image": ["a.png"]}, "'image' must be one file's path", False),
         ("measurebench", {"question_id": None}, "'question_id' is blank", False),
+        ("measurebench", {"evaluator_kwargs": "{}"}, "its label '{}' gives no interval", True),
         ("measurebench", {"question": None}, "its question is blank", True),
         ("sawbench", {"answer": None}, "'answer' is blank", False),
         ("sawbench", {"answer": -1}, "answer must be the index of an option", False),
@@ -161,6 +162,15 @@ def test_bears_letters_are_only_compared(own_releases, tmp_path):
     embench.score(tmp_path / "a", write_predictions=tmp_path / "files")
     files = list(tmp_path.glob("files/*/*.json"))
     assert embench.score("bear", files, tmp_path / "b", data=own_releases)["bear"]["scores"] == found["scores"]
+
+
+def test_a_reading_with_no_label_counts_as_wrong(own_releases, tmp_path):
+    task = edit(own_releases, "measurebench", lambda rows: [rows[0], rows[1] | {"evaluator_kwargs": None}])
+    found = embench.run("measurebench", Looker(), tmp_path, data=own_releases, task=task)["measurebench"]
+    assert found["complete"] and [table["overall"]["accuracy"] for table in found["scores"].values()] == [0.5, 0.5]
+    edit(own_releases, "measurebench", lambda rows: [row | {"evaluator_kwargs": "?"} for row in rows])
+    with pytest.raises(embench.InputError, match=r"parquet: no evaluator_kwargs is like .* the first is '\?'"):
+        read(own_releases, "measurebench", task)
 
 
 def test_a_step_that_is_set_aside_takes_its_episode_with_it(own_releases, tmp_path):

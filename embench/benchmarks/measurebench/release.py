@@ -10,7 +10,7 @@ from embench.data.odd_rows import OddRow, question_of, read_rows
 from embench.data.parquet import Cells, column_types, parquet_records
 from embench.data.records import Record, as_text, fold
 from embench.data.release import Release
-from embench.errors import InputError, listing
+from embench.errors import InputError, listing, quoted
 from embench.metrics.interval_match.careful_rule import parse_label
 from embench.types import Row
 
@@ -26,6 +26,14 @@ def _meta_info(value: object) -> list[dict[str, str]]:
     """The publisher's notes as a list of keys and values, because their keys vary from row to row."""
     notes = value if isinstance(value, dict) else {"text": value}
     return [{"key": str(key), "value": _as_json(note)} for key, note in notes.items() if note is not None]
+
+
+def _is_label(reference: str) -> bool:
+    try:
+        parse_label(reference)
+    except ValueError:
+        return False
+    return True
 
 
 def _is_shard_of(task: str, name: str) -> bool:
@@ -72,17 +80,23 @@ class MeasureBenchRelease(Release):
 
     def rows(self, folder: Folder, task: str, files: Sequence[str]) -> Iterator[Row | OddRow]:
         row_of = functools.partial(self._row, task)
-        return read_rows(task, _records(folder, files), lambda record: f"{task}/{record.text('question_id')}", row_of)
+        records = _records(folder, files)
+        rows = list(read_rows(task, records, lambda record: f"{task}/{record.text('question_id')}", row_of))
+        labels = [row["reference"] for row in rows if isinstance(row, dict)]
+        if len(labels) > 1 and not any(map(_is_label, labels)):
+            raise InputError(
+                f'{folder.path(files[0])}: no evaluator_kwargs is like {{"interval": [low, high], "units": [...]}}; '
+                f"the first is {quoted(labels[0])}"
+            )
+        return iter(rows)
 
     def _row(self, task: str, record: Record) -> Row:
         question_id = record.text("question_id")
         item_id = f"{task}/{question_id}"
         record.where += f" ({question_id})"
         reference = _as_json(record[record.key("evaluator_kwargs")])
-        try:
-            parse_label(reference)
-        except ValueError as error:
-            raise record.error(str(error)) from None
+        if not _is_label(reference):  # The authors' code would raise, and such a row counts as wrong.
+            record.note(f"its label {quoted(reference)} gives no interval, so no reply is right")
         return {
             "id": item_id,
             "task": task,

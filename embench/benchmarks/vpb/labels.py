@@ -88,8 +88,9 @@ def _view(metadata: Record, main_path: str, frame_index: dict[int, dict[str, str
 def _frame_paths(frame_index: dict[int, dict[str, str]], view: str) -> dict[int, str]:
     """The path of each extracted frame in the record's view. A view may be named with or without its prefix."""
     paths = {}
+    prefixed = _VIEW_PREFIX + view
     for frame, views in frame_index.items():
-        path = views.get(view) or views.get(_VIEW_PREFIX + view)
+        path = views.get(view) or views.get(prefixed)
         if path:
             paths[frame] = str(path)
     return paths

@@ -46,6 +46,9 @@ def pack_frames(paths: dict[int, str]) -> bytes:
 
 def suspicious_paths(paths: dict[int, str]) -> list[str]:
     """The frames' paths that may lead outside the release. The full check is slow, so the rest get it when opened."""
+    lines = "\n" + "\n".join(paths.values()).replace(_FRAMES_ROOT, "")
+    if not any(mark in lines for mark in ("..", "\n/", "\n\\")):
+        return []
     relative = (path.removeprefix(_FRAMES_ROOT) for path in paths.values())
     return [path for path in relative if ".." in path or path.startswith(("/", "\\"))]
 
