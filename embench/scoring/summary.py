@@ -89,6 +89,10 @@ def _warnings(run: RunRecord, scores: Sequence[Score], unjudged: int) -> list[st
     if failed := [f"{score.id} ({score.error})" for score in scores if score.status == "failed"]:
         cure = ". If one cannot be mended, --set-aside ID completes the run without it"
         warnings.append(f"{len(failed)} items failed and are left out of the scores: {listing(failed, 3)}{cure}")
+    if declined := [score.id for score in scores if score.facts.get("judge_declined")]:
+        warnings.append(
+            f"the judge declined to read {len(declined)} replies, so rules read them: {listing(declined, 3)}"
+        )
     if unjudged:
         warnings.append(
             f"{unjudged} replies have no verdict from the judge, so rules read them; score again with --judge"
