@@ -1,4 +1,4 @@
-"""Whether a finished run's results are still what scoring would write, so that resuming it need not score again.
+"""Whether a command would only repeat the one that finished a run, so that it need check and score nothing again.
 
 A stamp beside the results is a digest of them and of all that they were made from. If anything differs, even
 embench's own code, the run is scored again. What a plug-in reads or imports cannot be known, so its runs get no stamp.
@@ -6,7 +6,7 @@ embench's own code, the run is scored again. What a plug-in reads or imports can
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,11 @@ import xxhash
 import embench.metrics
 from embench.errors import ItemError
 from embench.running.plan import Job
+from embench.store.digests import files_of
 from embench.store.folder import RESULTS, STAMP
 from embench.store.records import RunRecord
 from embench.support.files import write_atomically
-from embench.types import Item, Media, digest_of
+from embench.types import Item, Media, describe_part, digest_of
 
 
 def _file_digest(media: Media | None) -> str | None:
@@ -52,35 +53,44 @@ def _plain(value: Any) -> Any:
 
 
 def _items_digest(items: Iterable[Item]) -> str:
-    """A digest of every column of the items, and of the files that scoring reads: masks, and their pictures."""
+    """A digest of the items' parts and columns, and of the files that scoring reads: masks, and their pictures."""
     state = xxhash.xxh3_128()
     for item in items:
+        parts = [describe_part(part) for part in item.parts]
         files = [_file_digest(item.mask), _file_digest(item.picture)] if item.mask else []
-        state.update(json.dumps([dict(item), files], default=_plain).encode())
+        state.update(json.dumps([parts, dict(item), files], default=_plain).encode())
     return state.hexdigest()
 
 
-class Stamp:
-    """The stamp for a job's items, as they are now."""
+def _stamp(job: Job, shown_files: Sequence[Mapping[str, str | None]]) -> str:
+    """`shown_files` has, for each item, the digests of the pictures and clips that the model is shown."""
+    folder = job.folder
+    stored = [folder.path / name for name in ("run.json", *RESULTS)]
+    stored += [path for journal in folder.journals for path in journal.files()]
+    items = _items_digest(job.selection.items)
+    return digest_of([_CODE, sys.version, job.record().model_dump(), items, shown_files, _files_digest(stored)])
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.path = job.folder.path / STAMP
-        self._items = _items_digest(job.selection.items) if job.is_all_built_in else None
 
-    def _value(self, run: RunRecord) -> str:
-        folder = self.job.folder
-        files = [folder.path / name for name in ("run.json", *RESULTS)]
-        files += [path for journal in folder.journals for path in journal.files()]
-        return digest_of([_CODE, sys.version, self._items, run.model_dump(), _files_digest(files)])
+def is_up_to_date(job: Job) -> bool:
+    """Whether the job's folder already holds just what the job would leave in it."""
+    path = job.folder.path / STAMP
+    if not job.is_all_built_in or not path.is_file():
+        return False
+    shown_files = []
+    for item in job.selection.items:
+        files = files_of(item) if job.shows_media else {}
+        shown_files.append({name: _file_digest(media) for name, media in files.items()})
+    return path.read_bytes() == _stamp(job, shown_files).encode()
 
-    def holds(self, run: RunRecord) -> bool:
-        """Whether the folder's results are those that scoring under `run` would write."""
-        if self._items is None or not self.path.is_file():
-            return False
-        return self.path.read_bytes() == self._value(run).encode()
 
-    def write(self, run: RunRecord) -> None:
-        """Stamps the results that have just been written, unless another try could complete them."""
-        if self._items is not None and self.job.folder.read_summary()["complete"]:
-            write_atomically(self.path, self._value(run))
+def stamp_results(job: Job, run: RunRecord) -> None:
+    """Stamps the results that have just been written, unless another try could complete them."""
+    if not job.is_all_built_in or not job.folder.read_summary()["complete"]:
+        return
+    # The replies say which files they were shown, so rank 0 need not read those that other ranks have read.
+    replies = job.folder.replies_in_use(run)
+    shown_files = []
+    for item in job.selection.items:
+        reply = next(iter(replies[item.id].values()))
+        shown_files.append({name: digest for name, digest in reply.media.items() if name != "mask"})
+    write_atomically(job.folder.path / STAMP, _stamp(job, shown_files))

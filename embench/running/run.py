@@ -11,7 +11,7 @@ from typing import Any
 from embench.config import Options, PathLike
 from embench.running.answering import Answering
 from embench.running.dry_run import dry_run
-from embench.running.freshness import Stamp
+from embench.running.freshness import is_up_to_date, stamp_results
 from embench.running.plan import Job, Models, media_groups, plan
 from embench.running.ranks import Ranks
 from embench.running.results import write_results
@@ -94,18 +94,27 @@ def _check_agreement(job: Job, ranks: Ranks) -> bool:
     return ranks.check_agreement(_shared_settings(job, ranks.place), job.selection.source.origin())
 
 
-def _open_folder(work: _Work, run: RunRecord) -> None:
+def _review(job: Job, options: Options) -> RunRecord | None:
+    """The run.json under which the job goes on, or None if its folder holds its results already."""
+    job.fetch(job.selection.items)
+    if not options.ask_again and not options.accept_change and is_up_to_date(job):
+        return None
+    return review(job, options)
+
+
+def _open_folder(work: _Work, run: RunRecord | None) -> None:
     """On rank 0: finds what is left to do, makes the folder ready for it, and tells the other ranks."""
     job, ranks = work.job, work.ranks
-    items = unfinished(job, run)
+    items = []
+    if run is None:
+        work.is_scored = True
+    else:
+        items = unfinished(job, run)
+        job.folder.remove_results()
+        job.folder.write_run(run)
     total = len(job.selection.items)
     if len(items) < total:
         log.info("%s: %d of %d items already have replies", job.name, total - len(items), total)
-    if items or not Stamp(job).holds(run):
-        job.folder.remove_results()
-        job.folder.write_run(run)
-    else:
-        work.is_scored = True
     work.groups = media_groups(items)
     if ranks.place.size > 1:
         work.groups = in_claiming_order(work.groups, ranks.place.size)
@@ -119,10 +128,7 @@ def _begin(works: Sequence[_Work], options: Options) -> None:
             items = {item.id: item for item in work.job.selection.items}
             work.groups = [[items[id] for id in group] for group in work.ranks.receive_work()]
         return
-    records = []
-    for work in works:
-        work.job.fetch(work.job.selection.items)
-        records.append(review(work.job, options))
+    records = [_review(work.job, options) for work in works]
     for work, record in zip(works, records, strict=True):
         _open_folder(work, record)
 
@@ -150,13 +156,12 @@ def _finish(work: _Work, judge: JudgeModel) -> dict[str, Any]:
         return job.folder.read_summary()
     done = ranks.wait_for_replies()
     _answer_alone(job, [group for number, group in enumerate(work.groups) if number not in done])
-    if not work.has_one_copy:  # This refuses replies that another rank made from other pictures or clips than rank 0's.
-        review(job, Options())
     if not work.is_scored:
+        if not work.has_one_copy:  # This refuses replies that another rank made from other media than rank 0's.
+            review(job, Options())
         run = job.folder.read_run()
-        stamp = Stamp(job)
         write_results(job.folder, run, job.selection, judge)
-        stamp.write(run)
+        stamp_results(job, run)
     ranks.announce_results()
     return job.folder.read_summary()
 

@@ -66,15 +66,29 @@ def test_a_mask_that_goes_back_to_an_accepted_version_is_scored_again(is_scored,
     task = "general_object_pointing"
     is_scored("bear", task=task)
     accuracies = []
-    for colour in ("white", "black", "white"):
+    for colour, flags in (("white", {"accept_change": "data"}), ("black", {"accept_change": "data"}), ("white", {})):
         for path in (own_releases / "bear/pointing/masks").glob(f"{task}*"):
             mask = Image.new("L", (384, 288), colour)
             mask.putpixel((0, 0), 255)
             mask.putpixel((1, 0), 0)
             mask.save(path)
-        assert is_scored("bear", task=task, accept_change="data")
+        assert is_scored("bear", task=task, **flags)
         accuracies.append(summary(tmp_path / "bear")["scores"]["official"][task]["accuracy"])
     assert accuracies == [1, 0, 1]
+
+
+def test_a_changed_clip_or_prompt_is_still_refused(own_releases, tmp_path):
+    def run(**flags):
+        return embench.run("sawbench", Says(), tmp_path, data=own_releases, frames=1, task="memory", **flags)
+
+    finished = run()
+    assert (tmp_path / "sawbench/.stamp").exists() and run() == finished
+    with pytest.raises(embench.InputError, match="prompt was"):
+        run(prompt="cot")
+    for clip in (own_releases / "sawbench").rglob("*.mp4"):
+        clip.write_bytes(clip.read_bytes() + b"\0")
+    with pytest.raises(embench.InputError, match="has changed"):
+        run()
 
 
 def test_a_plug_ins_run_is_always_scored_again(is_scored, install_plug_in):
