@@ -1,6 +1,7 @@
 """OpenAI's chat completions, which Azure, OpenRouter, vLLM, SGLang, Ollama and `transformers serve` also speak."""
 
 import functools
+import inspect
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,10 +15,10 @@ from embench.models.hosted import names
 from embench.models.hosted.base import Hosted
 from embench.models.hosted.faults import Fault
 from embench.models.hosted.jobs import Block, Encoded, Job
+from embench.models.hosted.json_body import DataUrl, JsonBody
 from embench.models.hosted.reasoning import check_can_turn_off, check_can_turn_on
 from embench.models.hosted.responses import counts, read_choice
 from embench.models.hosted.services import ALIBABA, AZURE, OPENAI, OPENROUTER, OWN, find_service
-from embench.models.hosted.transport import DataUrl, Transport
 from embench.models.thinking import separate_thinking
 from embench.types import Reply
 
@@ -38,16 +39,15 @@ def merged(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, A
 class ChatCompletions(Hosted):
     """Servers differ in the optional fields that they take. This learns which from their errors."""
 
-    provider = "openai"
-    library = "httpx2"
+    provider = library = "openai"
     key_names = ("OPENAI_API_KEY",)
 
     def __init__(self, name: str, options: Options) -> None:
-        self.url = options.base_url or os.environ.get("OPENAI_BASE_URL")
+        url = options.base_url or os.environ.get("OPENAI_BASE_URL")
         # Whether the model may be on another server than OpenAI's, which then needs no key.
-        self.served = bool(self.url)
+        self.served = bool(url)
         arguments = dict(options.model_arg)
-        self.service = find_service(self.url, arguments.pop("service", None))
+        self.service = find_service(url, arguments.pop("service", None))
         self.is_alibaba = self.service is ALIBABA
         self.is_closed = self.service in (OPENAI, AZURE) or names.is_closed_reasoner(name)
         self.pays_for_cache_writes = names.needs_cache_breakpoints(name)
@@ -118,8 +118,15 @@ class ChatCompletions(Hosted):
             return {"reasoning_effort": "medium" if is_on else "none"}
         return {"chat_template_kwargs": {"enable_thinking": is_on}}
 
-    def connect(self) -> Transport:
-        return Transport(self.url, self.key, self.timeout)
+    def connect(self) -> Any:
+        import openai
+
+        return openai.OpenAI(api_key=self.key, base_url=self.base_url, timeout=self.timeout, max_retries=0)
+
+    @functools.cached_property
+    def _sdk_streams_bodies(self) -> bool:
+        """Whether the SDK can send a body a piece at a time. Older versions need it whole."""
+        return "content" in inspect.signature(self.client.post).parameters
 
     def picture_block(self, picture: Encoded) -> Block:
         return {"type": "image_url", "image_url": {"url": DataUrl(picture.mime, [picture.data])}}
@@ -147,7 +154,22 @@ class ChatCompletions(Hosted):
 
     def post(self, body: dict[str, Any]) -> Any:
         """Sends a chat request, and returns the response's JSON. Raises Fault for an error, even inside a 200."""
-        response = self.client.post("/chat/completions", body)
+        content = JsonBody(body)
+        arguments: dict[str, Any]
+        if self._sdk_streams_bodies:
+            arguments = {"content": content, "options": {"headers": {"Content-Length": str(len(content))}}}
+        else:
+            arguments = {"body": b"".join(content)}
+        import openai
+
+        try:
+            # The SDK's typed call would be slower than `post`: it walks every part of every message, and imports more.
+            response = self.client.post("/chat/completions", cast_to=object, **arguments)
+        except openai.APIStatusError as error:
+            # The error's own message can lack the code, which is what tells spent credit from a throttle.
+            raise Fault(error.status_code, error.body or error.message, error.response.headers) from None
+        except openai.APIConnectionError as error:
+            raise Fault(None, f"{error} {error.__cause__}", reached=isinstance(error, openai.APITimeoutError)) from None
         if isinstance(response, Mapping) and response.get("error"):
             raise Fault.in_body(response["error"])
         return response

@@ -63,10 +63,13 @@ class OpenAI(ChatCompletions):
 
     @functools.cached_property
     def _is_vllm(self) -> bool:
+        client = self.client.with_options(timeout=min(self.timeout, _INQUIRY_TIMEOUT))
+        import openai
+
         try:
-            listing = self.client.get("/models", min(self.timeout, _INQUIRY_TIMEOUT))
+            listing = client.get("/models", cast_to=object)
             return any(model["owned_by"] == "vllm" for model in listing["data"])
-        except (Fault, LookupError, TypeError, ValueError):
+        except (openai.APIError, LookupError, TypeError, ValueError):
             return False
 
     @functools.cached_property

@@ -11,7 +11,7 @@ from embench.media.video import Frames
 from embench.models.families import Family
 from embench.models.hosted.faults import Fault
 from embench.models.hosted.jobs import Block, Encoded, Payload
-from embench.models.hosted.transport import DataUrl
+from embench.models.hosted.json_body import DataUrl
 
 # Unless a request says otherwise, vLLM keeps a video's first 32 frames, and takes them to be a second apart.
 FRAMES_KEPT_BY_DEFAULT = 32

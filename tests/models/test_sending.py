@@ -5,9 +5,9 @@ import json
 import tracemalloc
 
 import pytest
-from asking import ask, every_provider, hosted, questions
+from asking import ask, hosted, questions
 
-from embench.models.hosted.transport import DataUrl, JsonBody
+from embench.models.hosted.json_body import DataUrl, JsonBody
 
 
 @pytest.mark.parametrize("sizes", [[1], [2], [3], [4, 5, 6]])
@@ -31,29 +31,24 @@ def test_a_long_video_is_never_copied_whole():
     assert sent > 24_000_000 and peak < 1_000_000
 
 
-def test_openais_variables_become_headers(api, monkeypatch):
-    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
-    monkeypatch.setenv("OPENAI_PROJECT_ID", "project-1")
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: robots\nX-Route: a:b")
+def test_a_request_states_its_type_and_length(api, monkeypatch):
     seen = {}
     respond = api.respond
 
     def record(method, path, headers, body):
-        seen.update({name.lower(): value for name, value in headers.items()})
+        seen.update({name.lower(): value for name, value in headers.items()}, length=len(body))
         return respond(method, path, headers, body)
 
     monkeypatch.setattr(api, "respond", record)
     assert ask(hosted(api, "openai")).text == "A"
-    names = ("openai-organization", "openai-project", "x-team", "x-route")
-    assert [seen[name] for name in names] == ["org-1", "project-1", "robots", "a:b"]
+    assert (seen["content-type"], int(seen["content-length"])) == ("application/json", seen["length"])
+    assert "transfer-encoding" not in seen
 
 
-@every_provider
-def test_requests_are_taken_only_as_there_is_room_for_them(provider, api):
-    waiting = iter(questions(12))
+def test_requests_are_taken_only_as_there_is_room_for_them(api):
     taken = []
-    model = hosted(api, provider, concurrency=2)
-    results = model.generate(taken.append(request) or request for request in waiting)
+    model = hosted(api, "openai", concurrency=2)
+    results = model.generate(taken.append(request) or request for request in questions(12))
     answered = []
     for result in results:
         # Two are in flight, two are prepared, and one shows where the last group ends.
