@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from embench.metrics.vpb_progress.average_precision import AveragePrecision
+
 # By scope and then by metric, a value for each draw. NaN marks a metric that is undefined.
 Totals = dict[str, dict[str, np.ndarray]]
 # Values that are this close have the same rank.
@@ -148,49 +150,6 @@ def _f1(true_positives: np.ndarray, errors: np.ndarray) -> np.ndarray:
     return ratio(2 * true_positives, 2 * true_positives + errors)
 
 
-class _AveragePrecision:
-    """Average precision over pairs of adjacent anchors. They are ranked once, so a weighting costs two running sums.
-
-    Args:
-        record_of_pair: For each pair, the index of its record.
-        is_positive: For each pair, whether it should be ranked first.
-        confidence: For each pair, the value that ranks it, highest first.
-        careful: Whether tied pairs share one precision. Officially they keep their order.
-    """
-
-    def __init__(
-        self, record_of_pair: np.ndarray, is_positive: np.ndarray, confidence: np.ndarray, careful: bool
-    ) -> None:
-        self.careful = careful
-        if careful:
-            confidence = np.round(confidence, 9)
-        ranking = np.argsort(-confidence, kind="stable")
-        positive_ranks = np.flatnonzero(is_positive[ranking])
-        self.record_at_rank = record_of_pair[ranking]
-        self.record_of_positive = self.record_at_rank[positive_ranks]
-
-        # Each positive's precision is measured at a cutoff rank. The careful protocol puts it after all tied pairs.
-        self.cutoffs = positive_ranks
-        if careful:
-            ascending = -confidence[ranking]
-            self.cutoffs = np.searchsorted(ascending, ascending[positive_ranks], side="right") - 1
-        self.last_positive_within_cutoff = np.searchsorted(positive_ranks, self.cutoffs, side="right") - 1
-
-    def __call__(self, weights: np.ndarray) -> np.ndarray:
-        copies = weights.astype(np.int32)
-        pair_copies = copies.take(self.record_at_rank, axis=1)
-        positive_copies = copies.take(self.record_of_positive, axis=1)
-        retrieved = pair_copies.cumsum(axis=1, dtype=np.int32).take(self.cutoffs, axis=1)
-        found = positive_copies.cumsum(axis=1, dtype=np.int32).take(self.last_positive_within_cutoff, axis=1)
-        if not self.careful:
-            # The copies of a resampled pair are ranked one after another. The middle one's precision is used for all.
-            copies_after_middle = (positive_copies - 1) / 2
-            retrieved = retrieved - copies_after_middle
-            found = found - copies_after_middle
-        weighted_precisions = positive_copies * found / np.maximum(retrieved, 1)
-        return ratio(weighted_precisions.sum(axis=1), positive_copies.sum(axis=1))
-
-
 class _Scope:
     """The records of one scope as arrays. Calling it with their weights gives the scope's metrics."""
 
@@ -217,8 +176,8 @@ class _Scope:
         changes = pooled("changes")
         predicted_changes = pooled("predicted_changes")
         careful = protocol == "careful"
-        self.ap_of_rises = _AveragePrecision(record_of_pair, changes > 0, predicted_changes, careful)
-        self.ap_of_falls = _AveragePrecision(record_of_pair, changes < 0, -predicted_changes, careful)
+        self.ap_of_rises = AveragePrecision(record_of_pair, changes > 0, predicted_changes, careful)
+        self.ap_of_falls = AveragePrecision(record_of_pair, changes < 0, -predicted_changes, careful)
 
     def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         true_successes = weights @ self.is_true_success
@@ -227,8 +186,9 @@ class _Scope:
         right = true_successes + true_failures
         f1_success = _f1(true_successes, errors)
         f1_failure = _f1(true_failures, errors)
-        ap_positive = self.ap_of_rises(weights)
-        ap_negative = self.ap_of_falls(weights)
+        copies = weights.astype(np.int32)
+        ap_positive = self.ap_of_rises(copies)
+        ap_negative = self.ap_of_falls(copies)
         return {
             "mae": _weighted_mean(weights, self.mae),
             "prc": _weighted_mean(weights, self.prc),
@@ -268,8 +228,9 @@ def totals(records: Sequence[dict[str, Any] | None], splits: Sequence[str], prot
 
     scored = {index: record for index, record in enumerate(records) if record}
     scopes = {name: _Scope(name, [scored[index] for index in indices], protocol) for name, indices in members.items()}
+    columns = {name: np.array(indices, dtype=int) for name, indices in members.items()}
 
     def totals_under(weights: np.ndarray) -> Totals:
-        return {name: scope(weights[:, members[name]]) for name, scope in scopes.items()}
+        return {name: scope(weights.take(columns[name], axis=1)) for name, scope in scopes.items()}
 
     return totals_under

@@ -15,7 +15,7 @@ def _nearest_frames(frames: np.ndarray, targets: np.ndarray) -> list[int]:
     earlier = frames[np.maximum(next_index - 1, 0)]
     earlier_is_nearest = targets - earlier <= later - targets + _ROUNDING_ALLOWANCE
     nearest = np.where(earlier_is_nearest, earlier, later)
-    return list(np.unique(nearest).tolist())
+    return list(dict.fromkeys(nearest.tolist()))
 
 
 def _times(last_frame: int, fps: float, hz: float) -> np.ndarray:
