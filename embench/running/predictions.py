@@ -64,7 +64,8 @@ def import_predictions(name: str, paths: Sequence[Path], out: Path, options: Opt
         raise InputError("--predictions takes one benchmark at a time")
     selection = select(benchmarks[0], options.limit)
     _require_one_reply(selection)
-    joined = join(selection.benchmark, selection.items, paths, options.prompt)
+    set_aside = [row.name for row in selection.odd_rows if not row.is_scored]
+    joined = join(selection.benchmark, selection.items, paths, options.prompt, set_aside)
     if joined.is_by_task and not options.task:
         items = [item for item in selection.items if item.task in joined.tasks]
         tasks = {task: data for task, data in selection.tasks.items() if task in joined.tasks}

@@ -1,7 +1,7 @@
 """Joins the replies in people's result files to items, by id. Nothing is dropped unannounced."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
@@ -22,6 +22,7 @@ class _Notice(Enum):
 
     UNKNOWN = "unknown ids, which match no chosen item, are not scored"
     REPEATED = "repeated ids count once, by their last reply"
+    REPEATED_IN_DATA = "ids are repeated in the data too, so their first reply counts, as their first row does"
     EMPTY = "replies are empty, and count as the model's misses"
     OTHER_OPTIONS = "records list options that are not their item's, and are not scored"
     UNREAD_OPTIONS = "records have options that cannot be read, so their letters are taken to be the data's"
@@ -48,7 +49,9 @@ class Joined:
 class _Index:
     """Items by their ids and by the publisher's, which are unique only within a task."""
 
-    def __init__(self, items: Sequence[Item]) -> None:
+    def __init__(self, items: Sequence[Item], set_aside: Collection[str]) -> None:
+        # If an item's id is also that of a row that was set aside, the data repeats it.
+        self.repeated = set(set_aside)
         self.exact: dict[str, list[Item]] = {}
         self.in_any_case: dict[str, list[Item]] = {}
         for item in items:
@@ -157,6 +160,9 @@ def _join_file(benchmark: Benchmark, index: _Index, path: Path, prompt: str, joi
         if is_null:
             continue
         if item.id in joined.replies or item.id in joined.errors:
+            if item.id in index.repeated:
+                joined.noticed[_Notice.REPEATED_IN_DATA].append(id)
+                continue
             joined.noticed[_Notice.REPEATED].append(id)
             joined.errors.pop(item.id, None)
             joined.option_orders.pop(item.id, None)
@@ -171,8 +177,11 @@ def _join_file(benchmark: Benchmark, index: _Index, path: Path, prompt: str, joi
         raise InputError(f"{missing_field}{advice}")
 
 
-def join(benchmark: Benchmark, items: Sequence[Item], paths: Sequence[Path], prompt: str) -> Joined:
-    index = _Index(items)
+def join(
+    benchmark: Benchmark, items: Sequence[Item], paths: Sequence[Path], prompt: str, set_aside: Collection[str] = ()
+) -> Joined:
+    """The replies that the files hold for these items. `set_aside` names the data's rows that are not scored."""
+    index = _Index(items, set_aside)
     joined = Joined()
     for path in paths:
         _join_file(benchmark, index, path, prompt, joined)

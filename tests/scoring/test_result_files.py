@@ -5,7 +5,7 @@ import json
 
 import pytest
 from adapters import Looker
-from helpers import lines, write_lines
+from helpers import edit_json, lines, write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -152,3 +152,20 @@ def test_measurebenchs_files_have_the_authors_names(releases, tmp_path):
         file.write_bytes((tmp_path / "files/echo_syth.json").read_bytes())
         found = embench.score("measurebench", file, tmp_path / name, data=releases)["measurebench"]
         assert found["tasks"] == {task: ours["tasks"][task]}
+
+
+def test_of_an_id_that_the_data_repeats_the_first_reply_counts(table):
+    rows = lines(table)
+    write_lines(table, [*rows, rows[0] | {"answer": "B"}])
+    found = score(table, [{"id": id, "text": text} for id, text in zip(["q0", "q1", "q2", "q0"], "AAAB", strict=True)])
+    assert accuracy(found) == 1 and "their first reply counts" in found["warnings"][0]
+
+
+def test_bears_repeated_idx_is_told_by_its_order_in_the_file(own_releases, tmp_path):
+    data = {"data": own_releases, "task": "gripper_trajectory"}
+    edit_json(next(own_releases.rglob("gripper*.json")), lambda rows: [row | {"idx": 3} for row in rows])
+    ours = embench.run("bear", Looker(), tmp_path / "run", **data)["bear"]
+    embench.score(tmp_path / "run", write_predictions=tmp_path / "files")
+    (file,) = (tmp_path / "files").rglob("*.json")
+    theirs = embench.score("bear", file, tmp_path / "again", **data)["bear"]
+    assert theirs["scores"] == ours["scores"] and theirs["counts"]["total"] > 1 and not theirs["warnings"]
