@@ -164,11 +164,14 @@ class Cells:
         raise ItemError(f"{name}: {self.path} does not hold this file")
 
     def head(self, row: int) -> bytes | None:
-        """The first bytes of a cell's file, or None if the cell is null."""
+        """The first bytes of a cell's file, or None if the cell is null. A file that is missing has no bytes."""
         if self._cell(row) is None:
             return None
-        with self._open(row, f"row {row + 1}") as file:
-            return file.read(16)
+        try:
+            with self._open(row, f"row {row + 1}") as file:
+                return file.read(16)
+        except ItemError:
+            return b""
 
     def media(self, row: int, name: str) -> Media:
         return Media(name, functools.partial(self._open, row, name))

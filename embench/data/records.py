@@ -128,6 +128,12 @@ def _is_list_of_objects(value: object) -> bool:
     return isinstance(value, list) and any(isinstance(element, dict) for element in value)
 
 
+def _is_keyed_by_id(outer: Record, marks: Collection[str]) -> bool:
+    objects = [field for field in outer.values() if isinstance(field, dict)]
+    holds_record = any(fold(key) in marks for field in objects for key in field)
+    return holds_record or 0 < len(objects) == len(outer)
+
+
 def json_rows(path: Path, marks: Collection[str], id_key: str = "id") -> Iterator[Record | RowError]:
     """The records of a JSON file. They may also be in a wrapper (`{"data": [...]}`), or be keyed by their ids.
 
@@ -179,11 +185,10 @@ def _json_rows(path: Path, marks: Collection[str], id_key: str) -> Iterator[Reco
             yield outer
             continue
         wrapped_lists = [field for field in outer.values() if _is_list_of_objects(field)]
-        is_keyed_by_id = any(outer.values()) and all(isinstance(field, dict | None) for field in outer.values())
         if len(wrapped_lists) == 1:
             for number, inner in enumerate(wrapped_lists[0], 1):
                 yield record_or_error(inner, f"{path}, item {number}")
-        elif is_keyed_by_id:
+        elif _is_keyed_by_id(outer, marks):
             for key, inner in value.items():
                 record = record_or_error(inner, f"{path}, item {key}")
                 if isinstance(record, Record):

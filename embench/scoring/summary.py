@@ -80,15 +80,28 @@ def _reply_warnings(run: RunRecord, replies: Sequence[StoredReply]) -> list[str]
     return warnings
 
 
-def _warnings(run: RunRecord, scores: Sequence[Score], unjudged: int) -> list[str]:
+def _failure_warnings(scores: Sequence[Score], replies: Sequence[StoredReply]) -> list[str]:
+    """An item can fail although it has its reply, if its mask is missing for example."""
+    answered = {reply.id for reply in replies}
+    by_state: dict[str, list[str]] = {}
+    for score in scores:
+        if score.status == "failed":
+            state = "cannot be graded" if score.id in answered else "have no reply"
+            by_state.setdefault(state, []).append(f"{score.id} ({score.error})")
+    cure = "If one cannot be mended, --set-aside ID completes the run without it"
+    return [
+        f"{len(failed)} items {state} and are left out of the scores: {listing(failed, 3)}. {cure}"
+        for state, failed in by_state.items()
+    ]
+
+
+def _warnings(run: RunRecord, scores: Sequence[Score], replies: Sequence[StoredReply], unjudged: int) -> list[str]:
     warnings = []
     for kind in dict.fromkeys(score.facts["kind"] for score in scores):
         warnings += kind_or_plain(kind).warnings(scores, run.scoring)
     if run.imported:
         warnings += run.notes
-    if failed := [f"{score.id} ({score.error})" for score in scores if score.status == "failed"]:
-        cure = ". If one cannot be mended, --set-aside ID completes the run without it"
-        warnings.append(f"{len(failed)} items failed and are left out of the scores: {listing(failed, 3)}{cure}")
+    warnings += _failure_warnings(scores, replies)
     if declined := [score.id for score in scores if score.facts.get("judge_declined")]:
         warnings.append(
             f"the judge declined to read {len(declined)} replies, so rules read them: {listing(declined, 3)}"
@@ -141,7 +154,7 @@ def summarise(
         "beside_published": is_complete and is_whole,
         "departures": departures,
         "odd_rows": [asdict(row) for row in run.data.odd_rows],
-        "warnings": _reply_warnings(run, replies) + _warnings(run, scores, unjudged),
+        "warnings": _reply_warnings(run, replies) + _warnings(run, scores, replies, unjudged),
         "counts": counts,
         "disagreements": sum(score.disagree for score in scores),
         "judged": sum(bool(score.facts.get("judged")) for score in scores),

@@ -79,7 +79,7 @@ class Says:
         ("sawbench", {"answer": -1}, "answer must be the index of an option", False),
         ("sawbench", {"options": []}, "the options must be a list", False),
         ("sawbench", {"key": None}, "'key' is blank", False),
-        ("vpb", {"metadata": None}, "expected an object", False),
+        ("vpb", {"metadata": None}, "'metadata' must be an object, not None", False),
         ("vpb", {"frame_index": None}, "'frame_index' must map frame numbers", False),
         ("vpb", {"frame_index": {"first": {}}}, "not a frame number", False),
         ("vpb", {"dense_kinematic_progress": {"1": 5}}, "must start at frame 0", False),
@@ -236,10 +236,38 @@ def test_a_tables_odd_row_is_set_aside_by_line_and_mending_it_changes_no_other_i
     assert found["departures"] == [] and found["scores"]["careful"]["overall"]["accuracy"] == pytest.approx(2 / 3)
 
 
+def test_a_tables_repeated_or_blank_id(table, tmp_path):
+    found = embench.run(table(*({"id": id} for id in (2, "", 2, 3))), "echo", tmp_path / "run")["mine"]
+    assert found["departures"] == [
+        "row 2 is set aside (mine.jsonl, line 2: 'id' is blank)",
+        "2 is set aside (mine.jsonl, line 3: an earlier row has the id '2' too)",
+    ]
+    with pytest.raises(embench.InputError, match="line 2: an earlier row has the id '1' too"):
+        embench.run(table(*[{"id": 1}] * 3), "echo", tmp_path / "run")
+
+
+def test_a_parquet_cell_whose_file_is_missing_fails_alone(table, tmp_path):
+    rows = lines(table(*({"image": {"bytes": None, "path": name}} for name in ("a.png", "gone.png"))))
+    schema = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+    columns = pa.Table.from_pylist(rows)
+    pq.write_table(columns.set_column(1, "image", columns["image"].cast(schema)), tmp_path / "cells.parquet")
+    found = embench.run(tmp_path / "cells.parquet", Says("A"), tmp_path / "run")["cells"]
+    assert found["counts"]["failed"] == 1 and "gone.png: no such file" in found["warnings"][-1]
+
+
+def test_a_value_that_is_no_record_in_a_file_keyed_by_id(own_releases):
+    path = own_releases / "sawbench/data/memory.parquet"
+    rows = {row.pop("id"): row for row in pq.read_table(path).to_pylist()}
+    path.unlink()
+    path.with_suffix(".json").write_text(json.dumps(rows | {77: "withdrawn"}))
+    items, (odd,) = read(own_releases, "sawbench", "memory")
+    assert len(items) == len(rows) and "found 'withdrawn'" in odd.cause
+
+
 def test_a_table_that_is_misread_as_a_whole_is_refused(table, tmp_path):
     with pytest.raises(embench.InputError, match="line 2: the answer '1' is not one of"):
         embench.run(table({}, {"answer": 1}, {"answer": 0}), "echo", tmp_path / "run")
-    with pytest.raises(embench.InputError, match="line 3: .*counted from 0"):
+    with pytest.raises(embench.InputError, match=r"line 3: .*counted from 0"):
         embench.run(table(*({"answer_index": at} for at in (1, 1, 2))), "echo", tmp_path / "run")
 
 

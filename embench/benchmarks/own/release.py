@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from embench.data.folder import Folder
-from embench.data.odd_rows import OddRow, without_repeats
+from embench.data.odd_rows import OddRow
 from embench.data.parquet import Cells, column_types, holds_media, parquet_records
 from embench.data.records import Record, as_text, fold, records_or_errors
 from embench.data.release import Release, by_clip
@@ -63,34 +63,34 @@ class TableRelease(Release):
         self._rows = {}
         for row in rows:
             self._rows.setdefault(row["task"], []).append(row)
-        counts_within_tasks = len({(row["task"], row["id"]) for row in rows}) > len({row["id"] for row in rows})
-        if counts_within_tasks:
+        if len({row["id"] for row in rows}) < len(rows):  # The table counts its ids within each task.
             for row in rows:
                 row["id"] = f"{row['task']}/{row['id']}"
         return dict.fromkeys(self._rows, tables)
 
     def rows(self, folder: Folder, task: str, files: Sequence[str]) -> Iterator[Row | OddRow]:
-        return by_clip([*self._set_aside, *without_repeats(task, self._rows[task])])
+        return by_clip([*self._set_aside, *self._rows[task]])
 
     def _usable_rows(self, folder: Folder, tables: Sequence[str]) -> list[Row]:
         """The rows that can be read. The rest are set aside, unless they show that the whole table is misread."""
-        rows = []
+        rows: dict[tuple[str, str], Row] = {}
         errors = []
-        indices: set[str] = set()
-        unusable_indices: set[str] = set()
+        usable_indices, unusable_indices = set(), set()
         self._set_aside = []
         records = ((name, record) for name in tables for record in self._records(folder, name))
         for number, (name, record) in enumerate(records, 1):
-            id = str(number)
+            id = f"row {number}"
             index = ""
             try:
                 if isinstance(record, RowError):
                     raise record
                 record = self._by_role(record)
                 index = as_text(record.get("answer_index"))
-                indices.add(index)
-                id = record.text("id") if "id" in record else id
-                rows.append({"id": id} | self._row(folder, posixpath.dirname(name), record))
+                id = record.text("id") if "id" in record else str(number)
+                row = {"id": id} | self._row(folder, posixpath.dirname(name), record)
+                if rows.setdefault((row["task"], id), row) is not row:
+                    raise record.error(f"an earlier row has the id {quoted(id)} too")
+                usable_indices.add(index)
             except RowError as error:
                 errors.append(error)
                 unusable_indices.add(index)
@@ -98,12 +98,13 @@ class TableRelease(Release):
                 self._set_aside.append(OddRow("", shortened(id, 200), f"{place}: {error.cause}"))
                 if len(errors) > len(rows) + MAX_BAD_ROWS:
                     break
+
         # If the table counts its options from 1, only the rows that name the last one fail, and the rest are misread.
-        may_count_from_one = "0" not in indices and any(index.isdecimal() for index in unusable_indices)
+        may_count_from_one = "0" not in usable_indices and any(map(str.isdecimal, unusable_indices - usable_indices))
         if len(errors) > len(rows) or may_count_from_one:
             others = ". Other rows cannot be read either" if len(errors) > 1 else ""
             raise InputError(f"{errors[0]}{others}")
-        return rows
+        return list(rows.values())
 
     def _records(self, folder: Folder, name: str) -> Iterator[Record | RowError]:
         path = folder.path(name)
@@ -115,7 +116,9 @@ class TableRelease(Release):
         for at, record in enumerate(parquet_records(path, without=columns)):
             for column, cells in embedded.items():
                 head = cells.head(at)
-                record[column] = cells.media(at, f"{name}, row {at + 1}, {column}{_suffix(head)}") if head else None
+                record[column] = None
+                if head is not None:
+                    record[column] = cells.media(at, f"{name}, row {at + 1}, {column}{_suffix(head)}")
             yield record
 
     def _by_role(self, record: Record) -> Record:
@@ -173,7 +176,7 @@ def _is_clip(media: Media) -> bool:
 
 
 def _media(folder: Folder, base: str, record: Record) -> dict[str, Media | None]:
-    """A row's `image`, `video` and `mask`. A file in the column `media` is a picture unless it is a clip or is animated."""
+    """A row's `image`, `video` and `mask`. A file in the column `media` goes into one of the first two."""
     if not any(column in record for column in ("media", "image", "video")):
         raise record.error(
             f"no 'image', 'video' or 'media' column among {listing(record, 12)}; use --column media=NAME"

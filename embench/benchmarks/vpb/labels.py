@@ -45,7 +45,7 @@ def _fps(metadata: Record) -> float:
 
 def _dense_labels(record: Record, frames: list[int]) -> tuple[np.ndarray, np.ndarray]:
     """Those of the frames that have a finite progress value, and those values."""
-    if frames and not 0 <= frames[0] <= frames[-1] <= MAX_CLIP_LENGTH:
+    if frames and max(-frames[0], frames[-1]) > MAX_CLIP_LENGTH:
         raise record.error(f"its frames must be numbered from 0 to at most {MAX_CLIP_LENGTH:,}")
     values = _by_frame(record, "dense_kinematic_progress")
     progress = np.array([_number(values.get(frame)) for frame in frames], dtype=np.float64)
@@ -120,12 +120,16 @@ def columns_of(task: str, record: Record) -> Row:
     """A record's row in plain values: its arrays are bytes, and `video` holds what is needed to find the video."""
     id = record.text("global_episode_id")
     record.where += f" ({id})"
-    metadata = Record(record[record.key("metadata")], f"{record.where}, metadata")
+    if not isinstance(record[record.key("metadata")], dict):
+        raise record.error(f"'metadata' must be an object, not {quoted(record['metadata'])}")
+    metadata = Record(record["metadata"], f"{record.where}, metadata")
     main_path = metadata.text("main_path")
     fps = _fps(metadata)
 
     listed = _by_frame(record, "frame_index")
-    frame_index = {frame: listed[frame] if isinstance(listed[frame], dict) else {} for frame in sorted(listed)}
+    frame_index: dict[int, dict[str, str]] = {
+        frame: listed[frame] if isinstance(listed[frame], dict) else {} for frame in sorted(listed)
+    }
     view = _view(metadata, main_path, frame_index)
     paths = _frame_paths(frame_index, view)
     frames, progress = _dense_labels(record, list(frame_index))
