@@ -151,6 +151,12 @@ def _with_system_text(processor: Any, system: str, content: list[Block]) -> list
     return _starting_with(f"{system}\n\n", content)
 
 
+def lacks_start_token(processor: Any, chat: str) -> bool:
+    """Whether the tokenizer is to add its special tokens. Some templates write the start token themselves."""
+    start_token = processor.tokenizer.bos_token
+    return not (start_token and chat.startswith(start_token))
+
+
 def write_chat(
     processor: Any, request: Request, views: Sequence[View], variables: Mapping[str, Any] | None = None
 ) -> str:

@@ -12,7 +12,7 @@ from jinja2 import TemplateError
 from embench.errors import ItemError
 from embench.media.views import load_views
 from embench.models.families import Family, makers_frame_size
-from embench.models.hf.chat import write_chat
+from embench.models.hf.chat import lacks_start_token, write_chat
 from embench.models.hf.mixed_media import glm_pixels, smolvlm_pixels, without_videos
 from embench.models.hf.pixels import media_arguments
 from embench.models.hf.thinking import opened_thinking
@@ -103,12 +103,9 @@ class _Encoder:
         return Question(request, inputs | self.pixels, shown, opened_thinking(chat), chat, self.arguments)
 
     def _process(self, chat: str) -> dict[str, Any]:
-        start_token = self.processor.tokenizer.bos_token
-        has_start = bool(start_token) and chat.startswith(start_token)
+        adds_start = lacks_start_token(self.processor, chat)
         try:
-            inputs = self.processor(
-                text=[chat], add_special_tokens=not has_start, return_tensors="pt", **self.arguments
-            )
+            inputs = self.processor(text=[chat], add_special_tokens=adds_start, return_tensors="pt", **self.arguments)
         except (ValueError, StopIteration, IndexError, RuntimeError) as error:
             message = f"the model's processor refused the input ({type(error).__name__}: {error})"
             if len({len(view.images) for view in self.views if view.form == "video"}) > 1:
