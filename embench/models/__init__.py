@@ -18,6 +18,7 @@ BACK_ENDS = Registry(
     "embench.models",
     {
         "hf": "embench.models.hf.model:Transformers",
+        "vllm": "embench.models.vllm.model:Vllm",
         "openai": "embench.models.hosted.openai:OpenAI",
         "anthropic": "embench.models.hosted.anthropic:Anthropic",
         "gemini": "embench.models.hosted.gemini:Gemini",
@@ -45,7 +46,7 @@ def full_spec(spec: str) -> str:
         prefix, name = "hf", spec
     if not name and prefix in BACK_ENDS.built_in and prefix != "echo":
         raise InputError(f"name the model: {prefix}:NAME")
-    if prefix == "hf" and Path(name).expanduser().is_dir():
+    if prefix in ("hf", "vllm") and Path(name).expanduser().is_dir():
         name = str(Path(name).expanduser().resolve())
     return f"{prefix.lower()}:{name}".removesuffix(":")
 
