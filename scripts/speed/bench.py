@@ -35,11 +35,12 @@ class Usage:
 
 
 class Bench:
-    def __init__(self, work: Path, peers: str, repeats: int, fraction: float) -> None:
+    def __init__(self, work: Path, peers: str, vllm: str, repeats: int, fraction: float) -> None:
         self.work = work
         work.mkdir(parents=True, exist_ok=True)
         self.out = work / "out"
         self.repeats = repeats
+        self.vllm = vllm
         self.fraction = fraction
         self.peers = [str(Path(peers).absolute()), str(Path(__file__).resolve().with_name("peers.py"))]
 

@@ -16,11 +16,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=list(ROWS), help="can be repeated (default: all)")
     parser.add_argument("--peers", default=".peers/bin/python", help="the Python that has the peers")
+    parser.add_argument("--vllm", default=".venv-vllm/bin/python", help="the Python that has vLLM")
     parser.add_argument("--work", type=Path, default=Path("build/speed"), help="where the inputs are generated")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--fraction", type=float, default=1, help="the share of a full-size benchmark to generate")
     arguments = parser.parse_args()
-    bench = Bench(arguments.work.resolve(), arguments.peers, arguments.repeats, arguments.fraction)
+    bench = Bench(arguments.work.resolve(), arguments.peers, arguments.vllm, arguments.repeats, arguments.fraction)
     for row in arguments.only or ROWS:
         ROWS[row](bench)
 
