@@ -18,7 +18,7 @@ def _small(image: Image.Image, side: int) -> Image.Image:
     scale = min(1, side / max(image.size))
     width, height = max(1, round(image.width * scale)), max(1, round(image.height * scale))
     if scale < 0.4:  # Averaging every pixel of every frame would cost as much as decoding them.
-        image = image.resize((2 * width, 2 * height), Image.Resampling.NEAREST)
+        return image.resize((2 * width, 2 * height), Image.Resampling.NEAREST).reduce(2)
     return image.resize((width, height), Image.Resampling.BOX)
 
 
