@@ -3,18 +3,21 @@
 import posixpath
 import tarfile
 from pathlib import Path
-from typing import IO
+from types import SimpleNamespace
+from typing import IO, Any
 
 from embench.data.folder import leads_outside
 from embench.errors import InputError
 
 
 class _MemberFile(tarfile.ExFileObject):
-    """An open member. It has its own handle on the archive, because threads cannot share a `TarFile`."""
+    """An open member. It has its own handle on the archive, because threads cannot share one."""
 
-    def __init__(self, archive: tarfile.TarFile, member: tarfile.TarInfo) -> None:
-        super().__init__(archive, member)
-        self._archive = archive
+    def __init__(self, path: Path, member: tarfile.TarInfo) -> None:
+        self._archive = path.open("rb")
+        # The base class uses only a TarFile's `fileobj`, and making a real one would parse a header each time.
+        stand_in: Any = SimpleNamespace(fileobj=self._archive)
+        super().__init__(stand_in, member)
 
     def close(self) -> None:
         super().close()
@@ -58,5 +61,4 @@ class Archive:
             raise InputError(f"{self.path}: the member {member.name!r} leads outside the release's folder")
 
     def open(self, name: str) -> IO[bytes]:
-        member = self.members[name]
-        return _MemberFile(tarfile.TarFile(self.path), member)
+        return _MemberFile(self.path, self.members[name])

@@ -1,5 +1,6 @@
 """What back ends share: optional libraries, checks of arguments, keys and their redaction, and digests of weights."""
 
+import functools
 import importlib.util
 import io
 import os
@@ -77,13 +78,17 @@ def find_key(names: tuple[str, ...]) -> str | None:
     return key
 
 
+@functools.cache
+def _may_name_key(name: str) -> bool:
+    return bool(_API_KEY_NAME.search(name) or _CREDENTIAL_NAME.search(name))
+
+
 def _keys_among(values: Mapping[str, Any]) -> set[str]:
     """The values that their names show to be keys."""
     found = set()
-    for name, value in values.items():
-        if not isinstance(value, str):
-            continue
-        if _API_KEY_NAME.search(name) or (_CREDENTIAL_NAME.search(name) and _CREDENTIAL.fullmatch(value.strip())):
+    for name in filter(_may_name_key, list(values)):
+        value = values.get(name)
+        if isinstance(value, str) and (_API_KEY_NAME.search(name) or _CREDENTIAL.fullmatch(value.strip())):
             found.add(value.strip())
     return found
 
@@ -112,7 +117,7 @@ def redacted(result: Reply | Failure) -> Reply | Failure:
     if isinstance(result, Failure):
         return replace(result, error=shortened(redact(str(result.error))))
     texts = {name: getattr(result, name) for name in ("text", "reasoning", "model_version")}
-    changes: dict[str, Any] = {name: redact(text) for name, text in texts.items() if isinstance(text, str)}
+    changes: dict[str, Any] = {name: redact(text) for name, text in texts.items() if text and isinstance(text, str)}
     return replace(result, warnings=[redact(warning) for warning in result.warnings], **changes)
 
 
