@@ -1,6 +1,5 @@
 """Points and boxes: the answer is a place on a picture, and the reference is a mask."""
 
-import base64
 import functools
 import io
 import re
@@ -16,7 +15,8 @@ from embench.errors import ItemError
 from embench.kinds.base import ACCURACY, Display, Grade, Kind
 from embench.kinds.conventions import convention_warnings, fit_of_conventions
 from embench.kinds.table_numbers import table_number
-from embench.media.pictures import encode, load_mask, picture_size
+from embench.media.masks import load_foreground, overlay
+from embench.media.pictures import encode, picture_size
 from embench.metrics.mask_iou.box_rule import overlap
 from embench.metrics.point_in_mask.point_rule import hits
 from embench.parsing.conventions import rounded
@@ -42,7 +42,7 @@ class _Location(NamedTuple):
 
 @functools.lru_cache(maxsize=1)
 def _foreground(mask: Media, picture: Media | None) -> np.ndarray:
-    return load_mask(mask, picture)[0]
+    return load_foreground(mask, picture)
 
 
 def foreground_of(item: Item) -> np.ndarray:
@@ -61,19 +61,6 @@ def _size_seen(item: Item, reply: Reply, scoring: Scoring) -> Sequence[int]:
     except ItemError:  # Scoring needs only the mask.
         size = (width, height)
     return rounded(size, scoring.multiple)
-
-
-def _overlay(foreground: np.ndarray) -> str:
-    """A small PNG, in base64, that outlines the mask and dims what is outside it."""
-    image = Image.fromarray(foreground).convert("F")
-    image.thumbnail((320, 320), Image.Resampling.BOX)
-    inside = np.asarray(image) > 0  # Shrinking must not lose a thin mask.
-    padded = np.pad(inside, 1)
-    beside_mask = padded[:-2, 1:-1] | padded[2:, 1:-1] | padded[1:-1, :-2] | padded[1:-1, 2:]
-    # The palette's three colours are for outside the mask, its outline, and inside it.
-    overlay = Image.fromarray(np.where(inside, 2, beside_mask).astype(np.uint8))
-    overlay.putpalette([0, 0, 0, 0, 255, 130, 255, 255, 255])
-    return base64.b64encode(encode(overlay, "PNG", transparency=bytes([90, 255, 0]))).decode()
 
 
 def _mask_of_box(box: Sequence[float], picture: Media) -> IO[bytes]:
@@ -124,7 +111,7 @@ class _OnPicture(Kind):
 
     def grade(self, item: Item, answer: _Location | None, scoring: Scoring) -> Grade:
         foreground = foreground_of(item)
-        facts: dict[str, Any] = {"truth": _overlay(foreground), "fits": None}
+        facts: dict[str, Any] = {"truth": overlay(foreground), "fits": None}
         fractions = None
         if answer:
             fractions = convert(answer.stated, answer.size, scoring.coordinates, scoring.axis_order)
