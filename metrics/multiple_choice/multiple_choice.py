@@ -91,7 +91,8 @@ class MultipleChoice(CheckedMetric):
             raise InputError("it has no options, so it is not a multiple-choice question")
 
         answer = _right_letter(reference, list(texts))
-        if answer not in options:
+        # A dataset keeps a row whose label is no option, as the publisher does, and no reply earns anything on it.
+        if answer not in options and "reference" not in reference:
             raise InputError(
                 f"the answer is {answer[:60]!r}, but the options that are not blank are {listing(options, 26)}. "
                 "If the options skip a letter, pass the row's 'letters' too"
