@@ -14,8 +14,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from string import ascii_uppercase
 
 from embench.parsing.choice_prose import DENIED_AFTER, SENTENCE, argued_for
-from embench.parsing.choice_statements import opening_at, standing_alone, starts_a_list, stated
-from embench.parsing.cues import Marker, by_rank, markers
+from embench.parsing.choice_statements import Shape, opening_at, standing_alone, starts_a_list, stated
+from embench.parsing.cues import Marker, by_rank, joined_by_or, markers
 from embench.parsing.evidence import Evidence, Rule
 from embench.parsing.final_part import read_final_part
 from embench.parsing.mentions import NO_OPTION, Options
@@ -24,27 +24,37 @@ from embench.parsing.reply_text import ANSWER_MARKER
 _MARKER = re.compile(
     ANSWER_MARKER.pattern
     + r"|\b(?:correct|best|right|final|likely|appropriate|accurate|closest|my|selected|chosen)[ _]"
-    r"(?:answer|choice|option|letter|guess)\b"
+    r"(?:answer|choice|option|letter|guess|pick)\b"
     r"(?:(?! if | when | because )[^.\n:]){0,160}?(?:\b(?:is|(?:would |should )?be)\b:?|:)"
     r"|\banswer to (?:the|this|your)(?: \w+){0,2} question is\b:?|\banswer ?(?:-|->|→|=>)(?= )"
     r"|\b(?:choice|option|letter|selection|prediction)[\"']?(?: is\b:?|:)|<(?:choice|option|result|final_answer)>"
     r"|(?:^|(?<=[\"'.] )|(?<=[\"']))(?:final )?(?:result|conclusion|verdict|decision|output|response|solution|ans|final"
     r"|selected|correct|pick)[\"']?(?::|$)"
+    r"|\b(?:respuesta|resposta|réponse|antwort|risposta)(?: \w+)?(?: es| é| est| ist| è| ?:)|(?:答え|正解)[は:]"
+    r"|정답[은:]"
     r"|\b(?:i|we)(?:'d|'ll|'m| would| will| am)? (?:choose|select|pick|go(?:ing)? with|say)\b:?"
     r"|(?:故|应|应该|我|所以|因此)选择?|(?:正确的?)?选项[是为:]|正确选项|(?:选择|结论|结果|答)[:是为]",
     re.IGNORECASE | re.MULTILINE,
 )
 # "The answer is based on the door" says why, and not what.
 _EXPLAINS = re.compile(r" (?:\w+ly )?(?:based|clear|obvious|evident|supported|\w+ed (?:by|from|on)|easy|hard)\b", re.I)
+# "A is a mug" describes an option, and does not choose it.
+_DESCRIBES = re.compile(
+    r" (?:is|are|has|shows|says|would) (?!(?:\w+ ){0,2}(?:correct|right|best|answer|most|\w+e(?:r|st))\b)"
+)
 _MOST_SENTENCES_AFTER_MARKERS = 5
 
 
 def _after_markers(text: str, found: list[Marker], options: Options) -> Iterator[Evidence[str]]:
     """The options that stand straight after these markers, and then any values that are none of them."""
-    other_values = []
-    for marker in found:
+    other_values: list[Evidence[str]] = []
+    for marker in by_rank(found):
         opening = opening_at(text, marker.end, options)
-        if not opening or DENIED_AFTER.match(text, opening.end) or starts_a_list(text, opening, options):
+        if not opening or DENIED_AFTER.match(text, opening.end) or _DESCRIBES.match(text, opening.end):
+            continue
+        if starts_a_list(text, opening, options):
+            if opening.shape != Shape.COMMENT and "\n" not in text[marker.end : opening.start]:
+                other_values.append(Evidence(None, Rule.HEDGED, (marker.start, opening.end)))
             continue
         evidence = stated(text, opening, Rule.MARKED, marker.start, options)
         if opening.letter != NO_OPTION:
@@ -56,12 +66,12 @@ def _after_markers(text: str, found: list[Marker], options: Options) -> Iterator
 
 def _in_sentences_after(text: str, found: list[Marker], options: Options) -> Iterator[Evidence[str]]:
     """The options that the sentences after these markers argue for, or give by a short name."""
-    for marker in found[:_MOST_SENTENCES_AFTER_MARKERS]:
+    for marker in by_rank(found)[:_MOST_SENTENCES_AFTER_MARKERS]:
         sentence = SENTENCE.search(text, marker.end)
         if not sentence or _EXPLAINS.match(text, marker.end):
             continue
         opening = opening_at(text, marker.end, options)
-        if opening and opening.has_letter:  # It was passed over, as the first of a list for example.
+        if opening and starts_a_list(text, opening, options):
             continue
         letter = argued_for(sentence[0], options).answer or options.shortened(sentence[0])
         if letter:
@@ -69,7 +79,9 @@ def _in_sentences_after(text: str, found: list[Marker], options: Options) -> Ite
 
 
 def _ranked_evidence(text: str, cut: bool, options: Options) -> Iterator[Evidence[str]]:
-    found = by_rank(markers(text, _MARKER))
+    found = markers(text, _MARKER)
+    if hedge := joined_by_or(text, found):
+        yield Evidence(None, Rule.HEDGED, hedge)
     yield from _after_markers(text, [marker for marker in found if marker.is_firm], options)
     if alone := standing_alone(text, options):
         yield alone
@@ -86,6 +98,12 @@ def _strongest_evidence(text: str, cut: bool, options: Options) -> Evidence[str]
     return next(_ranked_evidence(text, cut, options))
 
 
+@functools.lru_cache(maxsize=256)
+def _analysed(options: tuple[tuple[str, str], ...]) -> Options:
+    """Many of a benchmark's items have the same options."""
+    return Options(dict(options))
+
+
 def choice_evidence(reply: str, options: Mapping[str, str], cut: bool = False) -> Evidence[str]:
     """The letter of the option that the reply commits to, if any, and why.
 
@@ -94,7 +112,9 @@ def choice_evidence(reply: str, options: Mapping[str, str], cut: bool = False) -
         options: Each option's text, by its capital letter. None of them is blank.
         cut: Whether the reply is unfinished. Then only an outright statement counts.
     """
-    return read_final_part(reply, functools.partial(_strongest_evidence, options=Options(options)), cut)
+    return read_final_part(
+        reply, functools.partial(_strongest_evidence, options=_analysed(tuple(options.items()))), cut
+    )
 
 
 def read_choice(reply: str, options: Mapping[str, str], cut: bool = False) -> str | None:

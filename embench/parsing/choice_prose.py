@@ -12,12 +12,16 @@ from typing import NamedTuple
 from embench.parsing.cues import CONCLUDES, DECLINES, is_supposed
 from embench.parsing.evidence import Evidence, Rule
 from embench.parsing.mentions import NO_OPTION, Mention, Options
+from embench.parsing.reply_text import at_both_ends
 from embench.parsing.traced import Span
 from embench.parsing.words import words_of
 
+_MOST_SENTENCES = 30
+_MOST_MENTIONS = 6
+
 SENTENCE = re.compile(
     r"(?:[^.!?。\n]|[.!?](?!\s)|(?<=\b[A-Z])\.(?= [a-z])|(?<=^[A-Z\d])\.|(?<=[-*:] [A-Z])\.|\.(?= Then\b)"
-    r"|(?<= [A-Z])\.(?= [^.\n]{1,60} [B-H]\. )|(?<=:)\n{1,3}+(?![-*\d]|(?:Option )?\(?[A-Z][.):])){1,1000}+[.!?。]?",
+    r"|(?<= [A-Z])\.(?= [^.\n]{1,60} [B-H]\. )|(?<=:)\n{1,3}+(?![-*\d]|(?:Option )?\(?[A-Z][.):])){1,600}+[.!?。]?",
     re.MULTILINE,
 )
 
@@ -26,7 +30,7 @@ _DENIED_BEFORE = re.compile(
     r"(?:\b(?:not(?! only)|never|cannot|neither|nor|than|unlike|except|without|eliminat\w+|rul(?:e|es|ed|ing) out"
     r"|exclud\w+|instead of|compared (?:to|with)|as opposed to|away from|far from|no(?= \w))\b|n't\b|不是|不在|没有"
     r"|排除|而非)"
-    r"(?:(?!\b(?:but|so|because|since|as|and|is|are|was|which|while|leaves)\b| - |而)[^,;:]){0,50}$",
+    r":?(?:(?!\b(?:but|so|because|since|as|and|is|are|was|which|while|leaves)\b| - |而)[^,;:]){0,50}$",
     re.IGNORECASE,
 )
 DENIED_AFTER = re.compile(
@@ -52,7 +56,7 @@ _RESULT_FOLLOWS = re.compile(
 )
 _REASON_FOLLOWS = re.compile(
     r",? (?:while|whereas|because|since|although|though|as (?:it|its|they|both|the|i)|which|compared|after|before"
-    r"|when)\b"
+    r"|when|where)\b"
     r"|, (?:as|with|given)\b",
     re.IGNORECASE,
 )
@@ -61,6 +65,7 @@ _OPENING_REASON = re.compile(
     re.IGNORECASE,
 )
 _QUESTIONS_PREMISE = re.compile(r"\bif (?!(?:\w+ ){1,3}(?:had|could)\b)[^,]{1,200},", re.IGNORECASE)
+_OPTION_LINE = re.compile(r"\W{0,4}[A-Z][.):] \w")
 _OPERATOR_BEFORE = re.compile(r"(?:[\d)°] ?[-x]|[+×*·÷]) ?\(?$")
 _OPERATOR_AFTER = re.compile(r"\)? ?(?:[+×*·÷=]|[-x] ?\d)")
 _GIVES_A_VALUE = re.compile(r"(?:\b(?:is|are|be|equals?|to|of)|[=是为])(?: (?:about|approximately|around))? ?$")
@@ -81,13 +86,15 @@ _PICKS_AFTER = re.compile(
     re.IGNORECASE,
 )
 _AFFIRMS = re.compile(
-    r"\b(?:correct|best|most|more|closest|closer|nearest|better|answer|match(?:es)?|correspond\w*|fits?|same|shares"
-    r"|next step|should)\b",
+    r"\b(?:correct|best|most|more|closest|closer|nearest|better|answer(?! is based)|match(?:es)?|correspond\w*|fits?"
+    r"|same|shares"
+    r"|next step|should|must|only)\b",
     re.IGNORECASE,
 )
+# After a tour of the scene, the sentence that places the point that was asked about.
+_PLACES = re.compile(r"\b(?:start\w*|origin\w*|initial|relative to|final (?:position|view\w*))\b", re.IGNORECASE)
 _GUESSES = re.compile(r"\b(?:but|however|still)\b.*\b(?:likely|probably|seems?|appears?|looks|guess|think)\b", re.I)
-# Words that come near to an option's, and count only once other options have been ruled out.
-_NEAR_WORDS = {"edg": "sid", "perimeter": "sid", "middl": "center", "central": "center"}
+_PLANS = re.compile(r"\W*(?:(?:okay|ok|right|now|first),? )?(?:let me|let's|let us)\b[^:]*$", re.IGNORECASE)
 
 
 class _Claim(NamedTuple):
@@ -155,7 +162,8 @@ def _narrowings(sentence: str, mentions: list[Mention], options: Options) -> Ite
         yield mentions
     yield [mention for mention in mentions if mention.is_explicit]
     if options.units:
-        yield [each for each in mentions if _GIVES_A_VALUE.search(sentence, max(0, each.start - 24), each.start)]
+        last = mentions[-1]
+        yield [last] if _GIVES_A_VALUE.search(sentence, max(0, last.start - 24), last.start) else []
 
 
 def _claimed(sentence: str, mentions: list[Mention], options: Options) -> list[Mention]:
@@ -173,9 +181,19 @@ def _picks(sentence: str, mention: Mention) -> bool:
         return True
     before = sentence[max(0, mention.start - 90) : mention.start]
     is_last_word = not any(map(str.isalnum, sentence[mention.end :].partition(",")[0]))
-    if mention.is_explicit and is_last_word and _EQUATES.search(before):
+    is_a_letter = mention.is_explicit or mention.end - mention.start == 1
+    if is_a_letter and before.endswith(": ") and not any(map(str.isalnum, sentence[mention.end :])):
+        return True
+    if is_last_word and mention.is_explicit and _EQUATES.search(before):
         return True
     return (mention.is_explicit or is_last_word) and bool(_PICKS_BEFORE.search(before))
+
+
+def _only_lists(sentence: str, mentions: list[Mention]) -> bool:
+    """Whether a sentence is an option's letter and its text and no more, as in an echo of the options."""
+    if len(mentions) != 1 or not mentions[0].is_explicit or not _OPTION_LINE.match(sentence):
+        return False
+    return not any(map(str.isalnum, sentence[mentions[0].end :])) and not _PICKS_AFTER.match(sentence, mentions[0].end)
 
 
 def _declines(sentence: str, mentions: list[Mention]) -> bool:
@@ -194,9 +212,7 @@ def _by_elimination(text: str, denied: set[str], options: Options) -> str | None
     if len(left) == 1:
         return left[0]
     said = {
-        _NEAR_WORDS.get(word.form, word.form)
-        for word in words_of(text)
-        if not _DENIED_BEFORE.search(text, max(0, word.start - 70), word.start)
+        word.form for word in words_of(text) if not _DENIED_BEFORE.search(text, max(0, word.start - 70), word.start)
     }
     touched = []
     for letter in left:
@@ -238,15 +254,17 @@ def argued_for(text: str, options: Options) -> Evidence[str]:
     spans: list[Span] = []
     denial: Span | None = None
     refusal: Span | None = None
-    for match in SENTENCE.finditer(text):
+    for match in at_both_ends(SENTENCE.finditer(text), _MOST_SENTENCES):
         sentence = match[0].strip()
-        if not sentence or sentence.endswith("?"):
+        if not sentence or sentence.endswith("?") or _PLANS.match(sentence):
             continue
         span = (match.end() - len(match[0].lstrip()), match.end())
         spans.append(span)
-        mentions = options.mentions(sentence)
+        mentions = at_both_ends(options.mentions(sentence), _MOST_MENTIONS)
         if _declines(sentence, mentions):
             refusal = span
+            continue
+        if _only_lists(sentence, mentions):
             continue
         asserted = []
         for mention, is_denied in zip(mentions, _denials(sentence, mentions), strict=True):
@@ -277,7 +295,8 @@ def argued_for(text: str, options: Options) -> Evidence[str]:
         strongest = _strongest(text, claims, spans[0], spans[-1])
         if strongest:
             return _evidence(strongest, Rule.CONCLUDED if strongest.picks or strongest.concludes else Rule.MENTIONED)
-        if len(named) == 1:
+        ends_on_a_place = claims[-1].span == spans[-1] and options.directions and _PLACES.search(text, *spans[-1])
+        if len(named) == 1 or ends_on_a_place:
             return _evidence(claims[-1], Rule.MENTIONED)
     if named:
         return Evidence(None, Rule.CONFLICT)

@@ -9,11 +9,14 @@ from typing import NamedTuple
 from embench.parsing.choice_prose import DENIED_AFTER
 from embench.parsing.evidence import Evidence, Rule
 from embench.parsing.mentions import LETTER_GOES_ON, Options
+from embench.parsing.reply_text import at_both_ends
 
-_LONGEST_LINE = 400
-_MOST_LINES = 200
+_LONGEST_LINE = 1000
+_ROOM_AROUND_TEXT = 60
+_MOST_LINES = 30
 _FILLER = re.compile(
-    r"(?:[\s\"'(\[{<:>#*=,•→✅【「]|-(?!\d)|(?:option|choice|letter|clearly|definitely|probably|likely|most|therefore"
+    r"(?:[\s\"'(\[{<:>#*=,•→⇒➡✅✔👉\ufe0f【「]|-(?!\d)|(?:option|choice|letter|clearly|definitely|probably|likely"
+    r"|most|therefore"
     r"|thus"
     r"|actually|still|indeed|either)\b|选项){0,40}+",
     re.IGNORECASE,
@@ -26,7 +29,7 @@ _AFTER_TEXT = re.compile(r"(?: (?:of )?(?:me|you|side)\b|[方侧边转])?[)\]\"'
 _ENDS_A_NAME = re.compile(r" ?(?:$|[^\w\s])| (?:because|since|as|or|and|instead|after all)\b", re.IGNORECASE)
 _ENDS_AN_ANSWER = re.compile(r"[.!](?:\s|$)|。|,? (?:because|since|as)\b|, (?:it|there|i)\b| ?[:-] ", re.IGNORECASE)
 _OR = re.compile(
-    r"[ ,;.(]{0,3}(?:(?:and/)?or\b|/|或者?|(?:possibly|maybe|perhaps)\b)(?:,? (?:\w+ly|maybe|perhaps))?", re.I
+    r"[ ,;.(]{0,3}(?:(?:and/)?or\b|/|-(?=\d)|或者?|(?:possibly|maybe|perhaps)\b)(?:,? (?:\w+ly|maybe|perhaps))?", re.I
 )
 _AND = re.compile(r" ?(?:and\b|&|\+|和|与|、)(?: also)?", re.IGNORECASE)
 _COMMA = re.compile(r"[ ,;.]{0,3}(?:and )?")
@@ -58,7 +61,7 @@ def _line_end(text: str, position: int) -> int:
 
 def _text_at(text: str, start: int, options: Options) -> tuple[str, int] | None:
     """The letter of the option whose text stands at `start`, and where that text ends."""
-    line = text[start : _line_end(text, start)]
+    line = text[start : min(_line_end(text, start), start + options.longest + _ROOM_AROUND_TEXT)]
     if not any(map(str.isalnum, line)):
         return None
     named = options.named_by_text(line)
@@ -76,6 +79,8 @@ def opening_at(text: str, position: int, options: Options) -> Opening | None:
     named = _text_at(text, start, options) if not letter or has_space_after else None
     if named:
         found, end = named
+        if text.startswith((f" ({found})", f" (option {found})"), end):
+            end = text.index(")", end)
         end = _end_of(_AFTER_TEXT, text, end)
         if not _ENDS_A_NAME.match(text, end, line_end):
             return None
@@ -117,7 +122,7 @@ def _second_answer(text: str, first: Opening, options: Options) -> Opening | Non
         return None
     if joiner:
         return second
-    if not second.has_letter or second.letter not in options.letters:
+    if second.letter not in options.letters or (first.has_letter and not second.has_letter):
         return None
     # With no "or" between them, the second may only start a remark, as in "B, A is too far".
     third = opening_at(text, second.end, options)
@@ -154,10 +159,7 @@ def starts_a_list(text: str, opening: Opening, options: Options) -> bool:
 
 
 def _line_openings(text: str, options: Options) -> Iterator[Opening]:
-    lines = list(re.finditer(r"\S.*", text))
-    if len(lines) > 2 * _MOST_LINES:
-        lines = lines[:_MOST_LINES] + lines[-_MOST_LINES:]
-    for line in lines:
+    for line in at_both_ends(re.finditer(r"\S.*", text), _MOST_LINES):
         opening = opening_at(text[: line.end()], line.start(), options)
         if opening and opening.letter in options.letters:
             yield opening

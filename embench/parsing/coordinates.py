@@ -5,16 +5,25 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from embench.parsing.reply_text import at_both_ends
+
+_MOST_MATCHES = 200
 _VALUE = r"[-+]?(?:\d{1,12}+(?:\.\d{0,20}+(?<=\d))?|\.\d{1,20}+)(?:[eE][-+]?\d{1,2})?(?!\d)(?:\s?(?:%|px\b))?"
 _NUMBER = re.compile(_VALUE)
 _QUOTED = rf"[\"']?{_VALUE}[\"']?"
 _GROUP = re.compile(
-    rf"(?<![\w.])(?<!\d[-/:]){_QUOTED}(?:(?:\s{{0,16}}+[,;]\s{{0,24}}+|[ \t]{{1,4}}+){_QUOTED})*+(?P<unit> ?c?m\b)?"
+    rf"(?<![\w.])(?<!\d[-/:]){_QUOTED}(?:(?:\s{{0,16}}+[,;|]\s{{0,24}}+|[ \t]{{1,4}}+){_QUOTED})*+(?P<unit> ?c?m\b)?"
 )
+_CLOSES = re.compile(r"\s*[)\]}<>|]|, ?(?:depth|[dz]|conf\w*|score) ?[=:]")
 _NAMED = re.compile(
     r"(?<![a-z])(?P<name>(?:cent(?:er|re)[_ ]?|c)[xy]|[xy](?:_?(?:\d{1,2}|min|max|cent(?:er|re)|c))?|(?:min|max)_?[xy]"
     r"|left|top|right|bottom|width|height|w|h)"
     rf"(?:[- _]coord(?:inate)?)?[\"']?(?:\s{{0,3}}[:=≈>]|\sis|\sof)\s{{0,3}}[\"']?(?P<value>{_VALUE})",
+    re.IGNORECASE,
+)
+_RANGE = re.compile(
+    rf"(?<![a-z])([xy])(?:[ _-]range)?[\"']?(?: ?[:=∈]| in| from| between| (?:ranges|runs|goes|spans) from) ?[(\[]?"
+    rf"({_VALUE})(?: to | and |, ?| ?- ?)({_VALUE})",
     re.IGNORECASE,
 )
 _CENTRE_NAME = re.compile(r"cent(?:er|re)|c")
@@ -35,7 +44,7 @@ _NAMED_SHAPES = {
     ("cx", "cy"): "corners",
 }
 # A layout that is announced ahead of the numbers, as in "[x, y, w, h]: [...]".
-_LEGEND = re.compile(r"[(\[] ?([a-z_]{1,9}\d?(?:, ?[a-z_]{1,9}\d?){1,3}) ?[)\]]|\b(c?xc?ywh)\b", re.IGNORECASE)
+_LEGEND = re.compile(r"[(\[] ?([a-z_]{1,9}\d?(?:, ?[a-z_]{1,9}\d?){1,3}) ?[)\]]|(c?xc?ywh)\b", re.IGNORECASE)
 
 # Models' own tokens. Molmo2 writes a frame or a time, then an id, x and y. PaliGemma writes y first, from 0 to 1024.
 _MOLMO2 = re.compile(r"<(?:points?|tracks?)\s[^<>]{0,200}?coords=\"[\d.]{1,8}\s\d{1,4} (\d{1,4}) (\d{1,4})")
@@ -50,12 +59,16 @@ _LABEL = re.compile(
     r"|'[^']{0,600}')"
 )
 _SECOND_CORNER = re.compile(
-    r"[\s,;()\[\]\"'-]{0,60}(?:(?:to|and|->|→)\s[(\[])?|.{0,60}(?:(?:bottom|lower)[- _]?right|右下).{0,40}", re.S | re.I
+    r"[\s,;()\[\]\"'-]{0,60}(?:(?:to|and|->|→)\s[(\[])?|.{0,60}(?:(?:bottom|lower|top|upper)[- _]?right|右下).{0,40}",
+    re.S | re.I,
 )
-_BOX_WORD = re.compile(r"box|corner|top[- _]?left|upper[- _]?left|rectangle|\b(?:spans?|from)\b|左上", re.IGNORECASE)
+_BOX_WORD = re.compile(
+    r"box|corner|(?:top|upper|bottom)[- _]?left(?! (?:of|part|area))|rectangle|\b(?:spans?|from)\b|左上", re.IGNORECASE
+)
 _SIZE_FOLLOWS = re.compile(
     rf"[^\d]{{0,40}}?(?:size\W{{1,6}}(?:of )?({_VALUE}) ?[,x×] ?({_VALUE})"
-    rf"|\bw(?:idth)?\b\D{{1,6}}({_VALUE})\D{{1,12}}h(?:eight)?\b\D{{1,6}}?({_VALUE}))",
+    rf"|\bw(?:idth)?\b\D{{1,6}}({_VALUE})\D{{1,12}}h(?:eight)?\b\D{{1,6}}?({_VALUE})"
+    rf"|({_VALUE}) wide\D{{1,8}}({_VALUE}) (?:tall|high))",
     re.IGNORECASE,
 )
 
@@ -113,28 +126,39 @@ def _by_legend(text: str, stated: Stated) -> Stated:
 
 def _groups(text: str) -> Iterator[Stated]:
     """Runs of numbers that are bracketed, tagged, alone on a line, or plainly a pair of decimals."""
-    for match in _GROUP.finditer(text):
+    for match in at_both_ends(_GROUP.finditer(text), _MOST_MATCHES):
         numbers = _NUMBER.findall(match[0])
-        if not 2 <= len(numbers) <= 5:
+        if match[0].count(",") > 3 and ";" in match[0]:  # Several boxes share one pair of brackets.
+            numbers = _NUMBER.findall(match[0].partition(";")[0])
+        if len(numbers) not in (2, 3, 4, 5, 8):
             continue
         before = text[max(0, match.start() - 40) : match.start()].rstrip(" ")
         after = text[match.end() : match.end() + 40]
-        is_opened = before.rstrip().endswith(tuple("([{<>"))
-        is_enclosed = is_opened and after.lstrip().startswith(tuple(")]}<>"))
+        is_opened = before.rstrip().endswith(tuple("([{<>|"))
+        is_enclosed = is_opened and bool(_CLOSES.match(after))
         is_alone = re.search(r"(?:^|[\n:=]|\b(?:is|at|are))$", before) and re.match(r" *+(?:\.?$|\.\s|\n)", after)
         are_decimals = all("." in number for number in numbers) and "," in match[0] and not is_opened
+        follows_a_label = len(numbers) == 4 and "," not in match[0] and not is_opened and after[:1] in ("", "\n")
         if len(numbers) % 2:  # The last number is a point's depth or a box's confidence.
             is_colour = re.search(r"(?i)(?:rgb|colou?r|shape)\W*$", before)
-            if is_enclosed and not is_colour and (len(numbers) == 3 or 0 <= float(numbers[4].rstrip("%px")) <= 1):
+            if (
+                (is_enclosed or (is_alone and are_decimals))
+                and not is_colour
+                and (len(numbers) == 3 or 0 <= float(numbers[4].rstrip("%px")) <= 1)
+            ):
                 yield _stated(*match.span(), numbers[:-1])
-        elif is_enclosed or ((is_alone or are_decimals) and not match["unit"]):
+        elif len(numbers) == 8:
+            corners = [_stated(*match.span(), numbers[at : at + 2]) for at in range(0, 8, 2)]
+            if is_enclosed and _is_outline(corners):
+                yield _around(corners)
+        elif is_enclosed or ((is_alone or are_decimals or follows_a_label) and not match["unit"]):
             yield _by_legend(text, _stated(*match.span(), numbers))
 
 
 def _named(text: str) -> Iterator[Stated]:
     """Coordinates given by name, in any order. A box's first two names also make a point, which lies within it."""
     fields: dict[str, re.Match[str]] = {}
-    for match in _NAMED.finditer(text):
+    for match in at_both_ends(_NAMED.finditer(text), _MOST_MATCHES):
         name = _standard_name(match["name"])
         if name in fields:  # The next shape has begun.
             fields.clear()
@@ -144,6 +168,14 @@ def _named(text: str) -> Iterator[Stated]:
                 start = min(fields[each].start() for each in names)
                 numbers = [fields[each]["value"] for each in names]
                 yield _laid_out(_stated(start, match.end(), numbers, named=True), layout)
+
+
+def _in_ranges(text: str) -> Iterator[Stated]:
+    """Boxes that are given as a range on each axis."""
+    for first, second in itertools.pairwise(_RANGE.finditer(text)):
+        if first[1].lower() != second[1].lower() and second.start() - first.end() < 30:
+            across, down = (first, second) if first[1] in "xX" else (second, first)
+            yield _stated(first.start(), second.end(), [across[2], down[2], across[3], down[3]], named=True)
 
 
 def _in_tokens(text: str) -> Iterator[Stated]:
@@ -218,7 +250,7 @@ def _is_scale(text: str, shape: Stated) -> bool:
 
 def shapes_in(text: str, wants_box: bool) -> list[Stated]:
     """The points and boxes of a text, in order. Numbers in an object's label count only if there are no others."""
-    shapes = _outermost([*_groups(text), *_named(text), *_in_tokens(text)])
+    shapes = _outermost([*_groups(text), *_named(text), *_in_ranges(text), *_in_tokens(text)])
     shapes = [shape for shape in shapes if not _is_scale(text, shape)]
     in_labels = {at for label in _LABEL.finditer(text) for at in range(*label.span())}
     shapes = [shape for shape in shapes if shape.start not in in_labels] or shapes

@@ -4,22 +4,34 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-from embench.parsing.reply_text import ANSWER_MARKER, MOST_MARKERS
+from embench.parsing.reply_text import ANSWER_MARKER, at_both_ends
+from embench.parsing.traced import Span
+
+_MOST_MARKERS = 20
 
 DECLINES = re.compile(
     r"(?:\bcannot|\bcan ?not|\bcan't|\bcouldn't|\bunable to|\b(?:not |im)possible to|\b(?:difficult|hard) to"
     r"|\bnot able to|\bno way to) (?:\w+ly )?(?:determine|tell|say|answer|decide|see|view|identify|provide|count|choose"
     r"|judge|find|locate|access|watch|help|assist|give|know|make out|be (?:determined|answered|seen))"
-    r"|\bnot (?:sure|certain)\b|\bdo(?:n't| not) know\b|\bnone of (?:the|these)\b|\bnot enough\b|\bunclear\b"
+    r"|\bnot (?:sure|certain)\b|\bdo(?:n't| not) know\b|\bnone of (?:the|these|them)\b|\bnot enough\b|\bunclear\b"
+    r"|\bdo(?:n't| not) (?:have (?:access|the ability|enough)|see (?:an?|any|the) (?:image|picture|video|clip))"
+    r"|\bno (?:image|picture|video|clip)\b|\bplease (?:provide|upload|share|send|attach)\b"
     r"|\btoo \w+ to (?:count|tell|say|see|read|judge)|\binsufficient\b|无法|不能确定|不确定|看不清",
     re.IGNORECASE,
 )
 
 CONCLUDES = re.compile(
-    r"\b(?:therefore|thus|hence|so(?! far| that)|conclusion|conclude|overall|consequently|based on|given|considering"
-    r"|in (?:summary|short|total)|as a result|(?:this|which|that) (?:means|puts|places|leaves))\b|因此|所以|综上|故",
+    r"\b(?:therefore|thus|hence|conclusion|conclude|overall|consequently|in (?:summary|short|total)|as a result"
+    r"|(?:this|which|that) (?:means|puts|places|leaves))\b|因此|所以|综上|故"
+    r"|(?:(?<![a-z] )|(?<=and ))\b(?:so(?! far| that)|based on|given|considering)\b",
     re.IGNORECASE,
 )
+# Besides a conclusion, what shows that a later statement is meant to replace an earlier one.
+_THINKS_AGAIN = re.compile(
+    r"\b(?:however|but|instead|again|correct\w*|better|revis\w+|updat\w+|mistake|error|should be)\b|但|正确",
+    re.IGNORECASE,
+)
+_BRIEF_ANSWER = re.compile(r"\s*+[^\s<][^\n]{0,60}?(?:\.\s|\n|。)")
 # What may come before a firm marker in its sentence, besides a word that concludes.
 _PLAIN_LEAD = re.compile(
     r"[\W\d]*(?:(?:the|my|our|a|most|correct|best|right|and|but|however|then|now|well|okay|yes|no|actually|finally|i|am"
@@ -29,13 +41,14 @@ _PLAIN_LEAD = re.compile(
 
 # Words that make the rest of their sentence speak of another case, another person's view or an earlier thought.
 _SUPPOSES = re.compile(
-    r"(?:^\W{0,4}|[,;(] ?|\b(?:but|and|only|even) )(?:if(?! (?:i|we) (?:had|have|must|were) to\b)|unless"
+    r"(?<!determine )(?<!see )(?<!check )(?<!sure )(?<!as )\bif\b(?! (?:i|we) (?:had to|have to|must|were to)\b)"
+    r"|(?:^\W{0,4}|[,;(] ?|\b(?:but|and|only|even) )(?:unless"
     r"|(?:had|were) (?:the|it|he|she|they|we|i|you|there|this|that)\b|suppose|otherwise|alternatively)\b"
     r"|\b(?:at first|initially|originally|in that case|(?:some|one|you|others|people) (?:might|may|could))\b"
     r"|如果|假如|若是?|否则|起初",
     re.IGNORECASE,
 )
-_RETURNS = re.compile(r"\b(?:but|however|yet|now)\b|但", re.IGNORECASE)
+_RETURNS = re.compile(r"\b(?:but|however|yet|now|so|therefore)\b|但", re.IGNORECASE)
 _SUPPOSED_AFTER = re.compile(r"[^.,;\n]{0,40}?\b(?:if|had (?:the|it|they|we|i)|unless|were it)\b", re.IGNORECASE)
 _OTHER_ANSWER = re.compile(
     r"\b(?:incorrect|wrong|not|another|other|whether|tempting|second(?:ary)?|next|alternative|alternate|previous"
@@ -45,6 +58,7 @@ _OTHER_ANSWER = re.compile(
     r"(?:[ -](?:the|best|most|likely|closest|correct|possible|plausible)){0,3}[ :'\"-]{1,3}$|(?:错误|另一个)的?$",
     re.IGNORECASE,
 )
+_ENDS_IN_OR = re.compile(r"[^\n]{1,40}\s*(?:\bor|或)\s*")
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?]\s|[\n。]")
 
 _OPENS_CLAUSE = r"(?:^|(?<=[.!?;,。(-])|(?<=[.!?;,)\]-] )|(?<=\bbut )|(?<=\boh ))"
@@ -58,7 +72,8 @@ _RETRACTION = re.compile(
     r"|\bmy (?:previous|earlier|first) answer (?:is|was) (?:wrong|incorrect)|我(?:看|说|弄|搞)?错了)"
     rf"|{_OPENS_CLAUSE}(?:(?P<AMENDS>(?:no,? wait|wait[, -]+no|actually,? no|oops|correction|corrected"
     rf"|edit)(?= ?[,.:!-])"
-    r"|on second thoughts?|i meant?\b(?!,)|or rather|make that|let me correct(?: that| myself)?|不对|更正)"
+    r"|on second thoughts?|i meant?\b(?!,| that)|wait, that(?:'s| is| was) (?:the|an?)\b|or rather|make that"
+    r"|let me correct(?: that| myself)?|不对|更正)"
     r"|(?:wait(?: a (?:second|moment|minute))?|hold on|hmm+|sorry|update)(?= ?[,.:!-])|on reflection|等等"
     r"|(?:up)?on (?:a )?(?:second|closer|further) (?:look|inspection|review|reflection)"
     r"|looking (?:again|closer|more (?:closely|carefully))|let me re-?(?:consider|check|think|examine|count|vise|do))"
@@ -71,7 +86,8 @@ _PUNCTUATION = re.compile(r"(?:[ ,:;!]|[.-](?!\d)){0,8}")
 class Marker(NamedTuple):
     """Words such as "Answer:". The answer follows `end`.
 
-    It `is_final` if the words say so. It `is_firm` unless its sentence qualifies it, as "From the door, the answer is".
+    It `is_final` if the words say so. It `is_firm` unless its sentence qualifies it, as in "From the door, the answer
+    is", or it follows a firm one with no reason for a change.
     """
 
     start: int
@@ -111,6 +127,14 @@ def is_supposed(text: str, position: int) -> bool:
     return bool(supposition and not _RETURNS.search(lead, supposition.end()))
 
 
+def _still_stands(text: str, earlier: Marker, position: int) -> bool:
+    """Whether a marker gave a brief answer, and nothing from there to `position` reasons its way to another."""
+    if not _BRIEF_ANSWER.match(text, earlier.end):
+        return False
+    start = max(earlier.end, position - 600)
+    return not (CONCLUDES.search(text, start, position) or _THINKS_AGAIN.search(text, start, position))
+
+
 def markers(text: str, pattern: re.Pattern[str] = ANSWER_MARKER) -> list[Marker]:
     """The markers by which the text commits to an answer, in order.
 
@@ -118,7 +142,8 @@ def markers(text: str, pattern: re.Pattern[str] = ANSWER_MARKER) -> list[Marker]
     "The answer would be" counts only where nothing firmer came before it.
     """
     found: list[Marker] = []
-    for match in list(pattern.finditer(text))[-MOST_MARKERS:]:
+    firm: Marker | None = None
+    for match in at_both_ends(pattern.finditer(text), _MOST_MARKERS):
         words = match[0].lower()
         is_final = "final" in words or "最终" in text[max(0, match.start() - 3) : match.end()]
         is_tentative = "would be" in words or "could be" in words or "might be" in words
@@ -131,8 +156,20 @@ def markers(text: str, pattern: re.Pattern[str] = ANSWER_MARKER) -> list[Marker]
             continue
         is_plain = _PLAIN_LEAD.fullmatch(lead) or CONCLUDES.search(lead)
         is_firm = is_final or (not is_tentative and bool(is_plain or words.startswith("answer:")))
+        if is_firm and not is_final and firm and _still_stands(text, firm, match.end()):
+            is_firm = False
         found.append(Marker(match.start(), match.end(), is_final, is_firm))
+        if is_firm:
+            firm = found[-1]
     return found
+
+
+def joined_by_or(text: str, found: list[Marker]) -> Span | None:
+    """Where the last two markers offer a choice, as in "Answer: A or Answer: B"."""
+    if len(found) < 2:
+        return None
+    first, second = found[-2:]
+    return (first.start, second.end) if _ENDS_IN_OR.fullmatch(text, first.end, second.start) else None
 
 
 def by_rank(found: list[Marker]) -> list[Marker]:

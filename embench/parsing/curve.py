@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embench.parsing.cues import by_rank, markers
+from embench.parsing.cues import by_rank, markers, retractions
 from embench.parsing.evidence import Evidence, Rule
 from embench.parsing.final_part import read_own_turn
+from embench.parsing.reply_text import ANSWER_MARKER
 from embench.parsing.traced import Span
 
 KeyPoints = list[tuple[float, float]]
@@ -53,10 +54,16 @@ _REVISES = re.compile(
     r"\b(?:wait|actually|correct\w*|revis\w+|updat\w+|final|second (?:look|thought)|mistake|sorry)\b|更正|修正|最终",
     re.I,
 )
-_WHOLE = re.compile(r"\b(?:final|list|timeline|estimates?|version|second look)\b|最终", re.IGNORECASE)
+_WHOLE = re.compile(
+    r"\b(?:final|revised|corrected|updated)(?: (?:progress )?(?:list|key ?points|timeline|estimates?|version|curve)\b"
+    r"|:)"
+    r"|最终(?:结果|列表|版本|:)",
+    re.IGNORECASE,
+)
 _ANOTHER_CASE = re.compile(
-    r"\b(?:if|had (?:the|it)|would|example|alternativ\w+|for (?:comparison|reference)|typical\w*|ideal\w*|rejected)\b"
-    r"[^.]*:\W*$",
+    r"\b(?:if|had (?:the|it)|would|example|alternativ\w+|for (?:comparison|reference)|typical\w*|ideal\w*|rejected"
+    r"|not(?=:))\b"
+    r"[^.\n]*:\W*$",
     re.IGNORECASE,
 )
 
@@ -148,6 +155,10 @@ def _form(line: str, tokens: list[re.Match[str]]) -> _Form:
         line, 0, tokens[0].start()
     ):
         return _Form.NAMED
+    if {"named_time", "named_progress"} <= {token.lastgroup for token in tokens} and line[: tokens[0].start()].endswith(
+        ": "
+    ):
+        return _Form.NAMED
     is_item = _ITEM_START.fullmatch(line, 0, tokens[0].start()) and not _SENTENCE_GOES_ON.match(line, tokens[0].end())
     return _Form.LISTED if is_item else _Form.PROSE
 
@@ -214,36 +225,55 @@ def _from_arrays(text: str) -> Iterator[_Entry]:
         yield _Entry(float(pair[1] or pair[3]), float(pair[2] or pair[4]), pair.span(), _Form.LISTED)
 
 
+def _starts_a_list(text: str, entry: _Entry, current: list[_Entry]) -> bool:
+    first, last = current[0], current[-1]
+    if (last.form == _Form.PROSE) != (entry.form == _Form.PROSE) or entry.time == first.time < last.time:
+        return True
+    heading = _BREAK if entry.time <= last.time else _WHOLE
+    return bool(heading.search(text, last.span[1], entry.span[0]))
+
+
 def _lists(text: str, entries: list[_Entry]) -> list[list[_Entry]]:
-    """The entries as lists. A new one starts where words come between and the time goes back, or the form changes."""
+    """The entries as lists. One ends where the time starts again, at a heading like "Final list", or in prose."""
     lists: list[list[_Entry]] = []
     for entry in entries:
-        last = lists[-1][-1] if lists else None
-        if (
-            last is None
-            or (last.form == _Form.PROSE) != (entry.form == _Form.PROSE)
-            or (entry.time <= last.time and _BREAK.search(text, last.span[1], entry.span[0]))
-        ):
+        if not lists or _starts_a_list(text, entry, lists[-1]):
             lists.append([])
         lists[-1].append(entry)
     return lists
+
+
+def _is_commentary(text: str, entries: list[_Entry]) -> bool:
+    """Whether these entries are in prose that corrects nothing."""
+    start = entries[0].span[0]
+    return entries[0].form == _Form.PROSE and not retractions(text[max(0, start - 60) : start])
+
+
+def _introduces_another_case(lead_in: str) -> bool:
+    """Whether the words before a list make it an example, a supposition or an answer that the reply rejects."""
+    heading = lead_in.rstrip().rpartition("\n")[2]
+    if ANSWER_MARKER.search(heading):
+        return not any(marker.is_firm for marker in markers(heading))
+    return bool(_ANOTHER_CASE.search(lead_in)) and not _REVISES.search(heading)
 
 
 def _final_list(text: str, entries: list[_Entry]) -> list[_Entry]:
     """The entries that stand at the end: a later list replaces an earlier one, amends it or goes on from it."""
     lists = _lists(text, entries)
     # Beside a list, times and percentages in prose are commentary.
-    listed = [each for each in lists if each[0].form != _Form.PROSE]
-    if sum(map(len, listed)) > 1:
+    listed = [each for each in lists if not _is_commentary(text, each)]
+    if sum(entry.form != _Form.PROSE for entry in entries) > 1:
         lists = listed
     final: list[_Entry] = []
     for each in lists:
         lead_in = text[final[-1].span[1] : each[0].span[0]] if final else ""
-        if not final or (each[0].time > final[-1].time and not _ANOTHER_CASE.search(lead_in)):
-            final += each
-        elif _ANOTHER_CASE.search(lead_in) and not _REVISES.search(lead_in):
+        if _introduces_another_case(lead_in[-200:]):
             continue
-        elif len(each) > 1 and (each[0].time <= final[0].time or len(each) >= len(final) or _WHOLE.search(lead_in)):
+        if not final or (len(each) > 1 and _WHOLE.search(lead_in)):
+            final = each
+        elif each[0].time > final[-1].time:
+            final += each
+        elif len(each) > 1 and (each[0].time <= final[0].time or len(each) >= len(final)):
             is_looser = each[0].form < final[0].form and len(each) < len(final)
             final = final if is_looser and not _REVISES.search(lead_in) else each
         elif _REVISES.search(lead_in):

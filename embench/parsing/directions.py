@@ -1,10 +1,16 @@
-"""Directions by their parts, so that "behind me and to my right" is "Back right", and is neither "Back" nor "Right"."""
+"""Directions and routes, taken whole and by their parts.
+
+"Behind me and to my right" is "Back right", and is neither "Back" nor "Right". "A left turn followed by a right" is
+"Turn left, then turn right", and is not "Turn left".
+"""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+# The parts of a direction have no order, and the moves of a route have.
 Direction = frozenset[str]
+Route = tuple[str, ...]
 
 _PART = re.compile(
     r"\b(?:(?P<left>left(?:wards?)?)|(?P<right>right(?:wards?)?)|(?P<front>front|forwards?|ahead)"
@@ -24,7 +30,8 @@ _JOINS = re.compile(rf"{_SMALL_WORDS}{{0,24}}+", re.IGNORECASE)
 # The same words, where they give no direction.
 _EVERYDAY = re.compile(
     r"\blook(?:s|ed|ing)? forward to\b|\b(?:going|moving) forward,|\b(?:go|goes|went) ahead\b|\bahead of time\b"
-    r"|\bback and forth\b|\b(?:come|comes|came|coming|get|put|puts|write|refer|think|thinking|check"
+    r"|^right, (?:let|so|i)\b|\bget right\b|\bback and forth\b"
+    r"|\b(?:come|comes|came|coming|get|put|puts|write|refer|think|thinking|check"
     r"|report)(?: it)? back\b"
     r"|\bback (?:to|into|at|on|in|up|down)\b(?! (?:my|the|your) (?:left|right))"
     r"|\b(?:has|have|had|was|were|been|nothing|none|one|time|room|space|i|he|she|they|we|who)(?: \w+ly| just"
@@ -44,10 +51,25 @@ _OF_A_THING = re.compile(
 )
 
 
+_MOVE = re.compile(
+    r"\b(?:(?P<left>left)|(?P<right>right)|(?P<straight>straight(?: ahead| forward| on)?|forwards?|ahead)"
+    r"|(?P<around>around|u-turn|180(?: degrees|°)?)|(?P<back>backwards?)|(?P<twice>twice))(?!\w)",
+    re.IGNORECASE,
+)
+_TRAVELS = r"(?:turn|go|went|walk|mov|continu|keep|tak|mak|head|proceed|veer|rotat)\w{0,3}"
+_BETWEEN_MOVES = re.compile(
+    rf"(?:[ ,;>→-]|\. (?=then)|\b(?:{_TRAVELS}|then|and|after|afterwards|that|first|next|finally|lastly|followed|by|an?"
+    r"|another|again|to|the|my|your|i|you|should|would|must|90|degrees?)\b|°){0,30}+",
+    re.IGNORECASE,
+)
+_TRAVEL_BEFORE = re.compile(rf"\b(?:{_TRAVELS} (?:(?:to|the|my|your|a) ){{0,2}}){{1,2}}$", re.IGNORECASE)
+_TURN_AFTER = re.compile(r" turn\b", re.IGNORECASE)
+
+
 class Phrase(NamedTuple):
     start: int
     end: int
-    direction: Direction
+    way: Direction | Route
 
 
 def _part_name(match: re.Match[str]) -> str:
@@ -62,7 +84,7 @@ def direction_of(option: str) -> Direction:
     return frozenset(map(_part_name, _PART.finditer(option)))
 
 
-def phrases(text: str, are_relations: bool) -> Iterator[Phrase]:
+def direction_phrases(text: str, are_relations: bool) -> Iterator[Phrase]:
     """Each direction in the text, whole. `are_relations` if the options themselves say "behind" or "in front of"."""
     parts = list(_PART.finditer(text))
     if not parts:
@@ -74,10 +96,37 @@ def phrases(text: str, are_relations: bool) -> Iterator[Phrase]:
             continue
         direction = frozenset([_part_name(part)])
         if phrase and _JOINS.fullmatch(text, phrase.end, part.start()):
-            phrase = Phrase(phrase.start, part.end(), phrase.direction | direction)
+            phrase = Phrase(phrase.start, part.end(), direction.union(phrase.way))
             continue
         if phrase:
             yield phrase
         phrase = Phrase(*part.span(), direction)
     if phrase:
         yield phrase
+
+
+def route_of(option: str) -> Route:
+    """The moves that an option's text is, such as "Go straight, then turn left". It is empty if the text says more."""
+    routes = list(route_phrases(option))
+    if len(routes) != 1 or not _BETWEEN_MOVES.fullmatch(_MOVE.sub("", option).rstrip(".")):
+        return ()
+    return tuple(routes[0].way)
+
+
+def route_phrases(text: str) -> Iterator[Phrase]:
+    """Each route in the text, whole. "On the left" is none, because nothing in it says that anyone moves."""
+    runs: list[list[re.Match[str]]] = []
+    for move in _MOVE.finditer(text):
+        if not runs or not _BETWEEN_MOVES.fullmatch(text, runs[-1][-1].end(), move.start()):
+            runs.append([])
+        runs[-1].append(move)
+    for run in runs:
+        moves: list[str] = []
+        for move in run:
+            moves += moves[-1:] if move["twice"] else [_part_name(move)]
+        start, end = run[0].start(), run[-1].end()
+        verb = _TRAVEL_BEFORE.search(text, max(0, start - 40), start)
+        noun = _TURN_AFTER.match(text, end)
+        is_all_of_it = not any(map(str.isalnum, text[max(0, start - 8) : start] + text[end : end + 8]))
+        if moves and (verb or noun or is_all_of_it or len(moves) > 1):
+            yield Phrase(verb.start() if verb else start, noun.end() if noun else end, tuple(moves))

@@ -10,33 +10,29 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
-from embench.parsing.cues import DECLINES, Force, retractions
+from embench.parsing.cues import DECLINES, Force, Retraction, markers, retractions, sentence_before
 from embench.parsing.evidence import Answer, Evidence, Rule
-from embench.parsing.reply_text import own_turn
-from embench.parsing.traced import Traced
+from embench.parsing.reply_text import ANSWER_MARKER, own_turn
+from embench.parsing.traced import Span, Traced
 
 # It takes plain text, and whether that text was cut off.
 Finder = Callable[[str, bool], Evidence[Answer]]
 
-# A model that loops can write without end. No real answer needs more than the start and the end of a longer reply.
-_KEPT_AT_EACH_END = 30_000
 _MOST_QUESTIONS = 3
 _MOST_RETRACTIONS = 4
-_NEW_QUESTION = re.compile(
-    r"(?:^[ #>-]{0,6}|(?<=[.!)] ))(?:(?:(?:Next|New|Another|Follow-up|Bonus|Second) )?"
-    r"(?:Question|QUESTION|question|Problem)"
-    r"(?: ?#?\d{1,3}[.)]?)? ?(?::|$)"
-    r"|Q ?\d{0,3}:|(?:下一个?)?(?:问题|题目?) ?\d{0,3}:|(?:Human|User|Instruction|Task) ?:)",
-    re.MULTILINE,
+_QUESTION_HEADING = (
+    r"(?:^[ #>-]{0,6}|(?<=[.!)] ))(?:(?:(?:next|new|another|follow-up|bonus|second) )?(?:question|problem)"
+    r"(?: ?#?\d{1,3}[.)]?)? ?(?::|$)|question \d{1,3}[.)]|q ?\d{0,3}:|(?:下一个?)?(?:问题|题目?) ?\d{0,3}:"
+    r"|(?:human|user|instruction|task) ?:)"
 )
+# A question without a heading is followed by options or an answer of its own. "Is that right?" is no new question.
+_BARE_QUESTION = (
+    r"^(?!\W*(?:wait|hmm|but|so|is (?:that|this|it)|am i|did i|are you|could it|why)\b)"
+    r"(?:[^\n?]{5,300}+\?|(?:now )?(?:point|locate|find|draw|read|estimate) (?:to|at|the|an?)\b[^\n]{4,200}+)"
+    r"(?=\s{1,4}(?:\(?A[.):] |(?:final |the )?answer|options|choices|(?:最终)?答案))"
+)
+_NEW_QUESTION = re.compile(f"(?P<heading>{_QUESTION_HEADING})|{_BARE_QUESTION}", re.IGNORECASE | re.MULTILINE)
 _LONGEST_BRIEF_ANSWER = 200
-
-
-def _both_ends(turn: Traced) -> Traced:
-    """The start and the end of a very long turn. They are cut between words, so that no number is cut short."""
-    head_end = max(turn.text.rfind(" ", 0, _KEPT_AT_EACH_END), 0) or _KEPT_AT_EACH_END
-    tail_start = max(turn.text.find(" ", -_KEPT_AT_EACH_END), len(turn.text) - _KEPT_AT_EACH_END)
-    return turn.keep([slice(0, head_end), slice(tail_start, len(turn.text))])
 
 
 def _find_in(part: Traced, find: Finder[Answer], cut: bool) -> Evidence[Answer]:
@@ -44,6 +40,16 @@ def _find_in(part: Traced, find: Finder[Answer], cut: bool) -> Evidence[Answer]:
     if evidence.span is None:
         return evidence
     return Evidence(evidence.answer, evidence.rule, part.origin(evidence.span))
+
+
+def _is_a_remark(text: str, doubt: Retraction, span: Span) -> bool:
+    """Whether an answer that comes after a doubt is marked as some other answer than the reply's own."""
+    start = max(doubt.end, span[0] - len(sentence_before(text, span[0])))
+    sentence = text[start : span[1]]
+    if not ANSWER_MARKER.search(sentence):
+        return False
+    is_on_the_same_line = "\n" not in text[doubt.end : start]
+    return not any(marker.is_firm or is_on_the_same_line for marker in markers(sentence))
 
 
 def _after_retractions(text: str, cut: bool, find: Finder[Answer]) -> Evidence[Answer]:
@@ -54,6 +60,8 @@ def _after_retractions(text: str, cut: bool, find: Finder[Answer]) -> Evidence[A
         if later.rule == Rule.HEDGED:
             return later
         if later.answer is None and retraction.force < Force.WITHDRAWS:
+            continue
+        if retraction.force == Force.DOUBTS and later.span and _is_a_remark(text, retraction, later.span):
             continue
         earlier = _find_in(turn.part(0, retraction.start), find, False)
         if earlier.answer is None:
@@ -66,7 +74,7 @@ def _after_retractions(text: str, cut: bool, find: Finder[Answer]) -> Evidence[A
     return find(text, cut)
 
 
-def _has_answered(lead: str, evidence: Evidence[Answer]) -> bool:
+def _is_whole_reply(lead: str, evidence: Evidence[Answer]) -> bool:
     """Whether the text before a line such as "Question:" is a whole reply, and does not lead up to a restatement."""
     if lead.endswith(":"):
         return False
@@ -84,13 +92,12 @@ def read_own_turn(reply: str, find: Finder[Answer], cut: bool = False) -> Eviden
         cut: Whether the reply is unfinished. If it went on to invent another turn, its own was finished all the same.
     """
     turn, ran_on = own_turn(reply)
-    if len(turn.text) > 2 * _KEPT_AT_EACH_END:
-        turn = _both_ends(turn)
-
     for question in islice(_NEW_QUESTION.finditer(turn.text, 1), _MOST_QUESTIONS):
         lead = turn.part(0, question.start())
         evidence = _find_in(lead, find, False)
-        if _has_answered(lead.text, evidence):
+        if evidence.is_committed and evidence.rule != Rule.CONCLUDED:
+            return evidence
+        if question["heading"] and _is_whole_reply(lead.text, evidence):
             return evidence
     return _find_in(turn, find, cut and not ran_on)
 

@@ -17,7 +17,16 @@ from collections.abc import Iterator, Sequence
 
 from embench.parsing.conventions import check_convention, to_fractions
 from embench.parsing.coordinates import Stated, shapes_in
-from embench.parsing.cues import CONCLUDES, DECLINES, Marker, by_rank, is_supposed, markers, sentence_before
+from embench.parsing.cues import (
+    CONCLUDES,
+    DECLINES,
+    Marker,
+    by_rank,
+    is_supposed,
+    joined_by_or,
+    markers,
+    sentence_before,
+)
 from embench.parsing.evidence import Evidence, Rule
 from embench.parsing.final_part import read_final_part
 from embench.parsing.reply_text import ANSWER_MARKER
@@ -28,7 +37,6 @@ _MARKER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _FARTHEST_FROM_MARKER = 200
-_MOST_SHAPES = 200
 # Numbers that are not offered as a place, or are denied.
 _ASIDE_BEFORE = re.compile(
     r"\b(?:not(?: \w+){0,4}|than(?: \w+){0,3}|instead of|range(?: of)?|size(?: is| of)?|resolution|dimensions?(?: are)?"
@@ -36,19 +44,28 @@ _ASIDE_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _ASIDE_AFTER = re.compile(
-    r"[)\]]{0,2} (?:(?:is|was|would be) (?:not|wrong|incorrect|too|the origin)|isn't|image\b|pixels? in size)"
+    r"[)\]]{0,2} (?:(?:is|was|would be) (?:not|wrong|incorrect|too|the origin)|isn't|is (?:\w+ )?at\b"
+    r"|is the (?:cent|middle)\w+ of the (?:image|picture)|image\b"
+    r"|pixels? in size)"
+    r"|\): ?[(\[]"
 )
 # The place of something else, by which the reply finds its way.
 _REFERS = re.compile(
     r"\b(?:other|another|nearby|neighbou?ring|next to|beside|near the|(?:left|right|front) of|above|below|behind|under"
-    r"|between|from the|unlike|whereas|while|compared|note|reference|cent(?:er|re) of the (?:image|picture|frame))\b",
+    r"|second|also|which is|that is|between|from the|unlike|whereas|while|compared|note|reference"
+    r"|cent(?:er|re) of the (?:image|picture|frame))\b|另一|旁边|而|, at [(\[]",
     re.IGNORECASE,
 )
+_REFERS_AFTER = re.compile(
+    r"\b(?:f[au]rther|too|would|instead|different|not|(?:behind|beside|to|of) it)\b", re.IGNORECASE
+)
+# "The cup is at ..." gives a place. "The cup at ... is empty" only says which cup is meant.
+_PLACES = re.compile(r"(?:\b(?:is|are|be|lies|sits|it)\b(?: \w+){0,4}|[:=在是为])\W{1,3}$", re.IGNORECASE)
 _NAMES_THE_ANSWER = re.compile(
     r"\b(?:it(?:'s| is| should be| must be)|should be|(?:point|box|coordinates?|target|location|position)"
     r"(?: \w+){0,5} (?:is|are|be)|i(?:'d| would| will)? (?:choose|pick|select|point)(?: \w+)?)"
     r"(?: at| about| \w+ly| around| located){0,3}:? [(\[]{0,2}$|\b(?:point|box|coordinates?|target)\w*\W{1,8}$"
-    r"|坐标[为是:]\W*$",
+    r"|(?:坐标|位置)[为是:]\W*$",
     re.IGNORECASE,
 )
 _OR = re.compile(r"[)\]]{0,2},? \(?(?:or|或者?)(?: \w+){0,2} [(\[]{0,2}", re.IGNORECASE)
@@ -69,12 +86,9 @@ def _is_bare(text: str) -> bool:
 
 def _offered(text: str, count: int, size: Sequence[float]) -> list[Stated]:
     """The points and boxes that could be the answer, in order."""
-    shapes = shapes_in(text, wants_box=count == 4)
-    if len(shapes) > 2 * _MOST_SHAPES:
-        shapes = shapes[:_MOST_SHAPES] + shapes[-_MOST_SHAPES:]
     shapes = [
         shape
-        for shape in shapes
+        for shape in shapes_in(text, wants_box=count == 4)
         if len(shape.values) >= count
         and not _ASIDE_BEFORE.search(text, max(0, shape.start - 50), shape.start)
         and not _ASIDE_AFTER.match(text, shape.end)
@@ -104,30 +118,37 @@ def _after_markers(text: str, found: list[Marker], shapes: list[Stated], count: 
             yield near[0] if not fitting or _is_bare(text[marker.end : near[0].start]) else fitting[0]
 
 
-def _standing_alone(text: str, shapes: list[Stated], cut: bool) -> Iterator[Stated]:
+def _standing_alone(text: str, shapes: list[Stated], count: int, cut: bool) -> Iterator[Stated]:
     """The shape that opens the reply, or else the first of the last block of lines that hold nothing but shapes."""
     first = shapes[0]
     is_a_subject = re.match(r"[)\]]{1,2} (?:is|was|would|lies|marks)\b", text[first.end : first.end + 12])
     if _is_bare(text[: first.start]) and not is_a_subject:
+        for second in shapes[1:2]:  # One record may hold both a box and a point.
+            if len(first.values) != count == len(second.values) and _is_bare(text[first.end : second.start]):
+                yield second
         yield first
     if cut:  # In an unfinished reply, later coordinates are working, and not an answer.
         return
-    block: list[Stated] = []
+    chosen: Stated | None = None
+    end_of_block = None
     for shape in shapes:
         line_start = text.rfind("\n", 0, shape.start) + 1
         rest_of_line = text[shape.end : shape.end + 200].partition("\n")[0]
-        if block and _is_bare(text[block[-1].end : shape.start]):
-            block.append(shape)
+        if end_of_block is not None and _is_bare(text[end_of_block : shape.start]):
+            end_of_block = shape.end
         elif _is_bare(text[line_start : shape.start]) and _is_bare(re.sub(r"\d|\">.*", "", rest_of_line)):
             lead_in = text[max(0, line_start - 120) : line_start].strip().rpartition("\n")[2]
-            if not block or not (lead_in.endswith(":") and _REFERS.search(lead_in)):
-                block = [shape]
-    yield from block[:1]
+            if not chosen or not (lead_in.endswith(":") and _REFERS.search(lead_in)):
+                chosen = shape
+            end_of_block = shape.end
+    if chosen:
+        yield chosen
 
 
 def _in_prose(text: str, shapes: list[Stated], count: int) -> tuple[Stated | None, Rule]:
     """The shape that the prose concludes with, or else the only one that it gives for its own sake."""
     own: list[Stated] = []
+    placed: list[Stated] = []
     concluded: list[Stated] = []
     end_of_last = 0
     for shape in shapes:
@@ -137,12 +158,16 @@ def _in_prose(text: str, shapes: list[Stated], count: int) -> tuple[Stated | Non
         if is_supposed(text, shape.start) or DECLINES.search(sentence):
             continue
         is_named = _NAMES_THE_ANSWER.search(clause)
-        refers = _REFERS.search(clause)
+        rest_of_sentence = re.split(r"\.\s|\n|[(\[]", text[shape.end : shape.end + 100])[0]
+        refers = _REFERS.search(clause) or _REFERS_AFTER.search(rest_of_sentence)
         if CONCLUDES.search(clause) or (is_named and not (refers and own)):
             concluded.append(shape)
-        if not refers or not own:
+        if not refers or not placed:
             own.append(shape)
+            if _PLACES.search(clause):
+                placed.append(shape)
 
+    own = placed or own
     fitting = [shape for shape in own if len(shape.values) == count]
     concluded = [shape for shape in concluded if len(shape.values) == count or not fitting]
     if concluded:
@@ -154,10 +179,13 @@ def _in_prose(text: str, shapes: list[Stated], count: int) -> tuple[Stated | Non
 
 
 def _ranked(text: str, shapes: list[Stated], count: int, cut: bool) -> Iterator[tuple[Stated | None, Rule]]:
-    found = by_rank(markers(text, _MARKER))
+    found = markers(text, _MARKER)
+    if joined_by_or(text, found):
+        yield None, Rule.HEDGED
+    found = by_rank(found)
     for shape in _after_markers(text, [marker for marker in found if marker.is_firm], shapes, count):
         yield shape, Rule.MARKED
-    for shape in _standing_alone(text, shapes, cut):
+    for shape in _standing_alone(text, shapes, count, cut):
         yield shape, Rule.ALONE
     for shape in _after_markers(text, [marker for marker in found if not marker.is_firm], shapes, count):
         yield shape, Rule.MARKED

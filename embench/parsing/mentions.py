@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from embench.parsing.directions import Direction, direction_of, phrases
+from embench.parsing.directions import Direction, Route, direction_of, direction_phrases, route_of, route_phrases
 from embench.parsing.reply_text import plain
 from embench.parsing.words import Word, is_number, words_of
 
@@ -26,12 +26,14 @@ _CALLED_AN_OPTION = re.compile(
 )
 # After any other word, a capital is a label in the scene, as in "shelf A", "at B" or "from A to C".
 _LEADS_TO_A_LETTER = re.compile(
-    r"(?:^|[^\w\s]|\n|[是为非]|所以|因此|排除|\b(?:is|are|be|was|it's|so|thus|therefore|hence|then|not|nor|or|and|but"
+    r"(?:^|(?<!labeled )(?<!labelled )(?<!marked )(?<!named )[^\w\s]|\n|[是为非]|所以|因此|排除"
+    r"|\b(?:is|are|be|was|it's|so|thus|therefore|hence|then|not|nor|or|and|but"
     r"|than|both"
     r"|either|neither|only|that|because|since|while|whereas|though|although|\w+ly|maybe|perhaps|choose|chose|pick"
     r"|select"
     r"|say|think|believe|guess|prefer|leaves|leaving|makes|making|matches|eliminate|exclude|out|except|unlike|over"
-    r"|(?:go|going|stick|stay|left) with|instead of|(?:correspond\w*|points|leads|lean\w*|answer) to(?:wards?)?))"
+    r"|(?:go|going|stick|stay|left) with|instead of|(?:correspond\w*|vote goes|points|leads|lean\w*"
+    r"|answer) to(?:wards?)?))"
     r" {0,3}$",
     re.IGNORECASE,
 )
@@ -47,9 +49,15 @@ _NUMBERS_A_THING = re.compile(
     r"|[#∠图第])$",
     re.IGNORECASE,
 )
+_WHICH_SIDE = re.compile(r"\b(?:one|two|both|either|each|all|other|left|right|opposite|hand) $", re.IGNORECASE)
 _LIST_NUMBER = re.compile(r"\d{1,2}[.)] +[A-Za-z]")
-_ROUTE_GOES_ON = re.compile(r",? (?:and )?then\b|,? followed by\b| twice\b| again\b", re.IGNORECASE)
+_ROUTE_GOES_ON = re.compile(r",? (?:and )?then\b|,? (?:followed by|and after)\b| twice\b", re.IGNORECASE)
 _ROUTE_WENT_BEFORE = re.compile(r"\w,? (?:and )?then $", re.IGNORECASE)
+_PARTICLES = frozenset({"up", "down", "on", "off", "out", "away", "back"})
+# What a number counts when it only describes the input.
+_COUNTS_THE_INPUT = re.compile(
+    r"[ -](?:video )?(?:frames?|images|pictures|photos|options|choices|fps|seconds?|minutes?)\b"
+)
 _SIGNS = frozenset("√^/π")
 
 
@@ -67,6 +75,7 @@ class Options:
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.letters = list(texts)
+        self.longest = max(map(len, texts.values()), default=0)
         self._given = texts
 
     @cached_property
@@ -74,17 +83,24 @@ class Options:
         return {letter: plain(text) for letter, text in self._given.items()}
 
     @cached_property
-    def directions(self) -> dict[Direction, str]:
+    def directions(self) -> dict[Direction | Route, str]:
         """The letter of each option that is a direction and no more."""
-        directions = {letter: direction_of(text) for letter, text in self.texts.items()}
-        counts = Counter(directions.values())
-        return {direction: letter for letter, direction in directions.items() if direction and counts[direction] == 1}
+        return _letters_by_way({letter: direction_of(text) for letter, text in self.texts.items()})
+
+    @cached_property
+    def routes(self) -> dict[Direction | Route, str]:
+        """The letter of each option that is a route and no more. Beside directions, words name such options."""
+        if self.directions:
+            return {}
+        return _letters_by_way({letter: route_of(text) for letter, text in self.texts.items()})
 
     @cached_property
     def _needs_fillers(self) -> bool:
         """Whether some options differ only in words such as "and" and "then"."""
-        with_fillers = {tuple(word.form for word in words_of(text, True)) for text in self.texts.values()}
         without = {tuple(word.form for word in words_of(text)) for text in self.texts.values()}
+        if len(without) == len(self.texts):
+            return False
+        with_fillers = {tuple(word.form for word in words_of(text, True)) for text in self.texts.values()}
         return len(without) < len(with_fillers)
 
     @cached_property
@@ -97,7 +113,7 @@ class Options:
             for letter, words in forms.items()
             if words
             and counts[tuple(words)] == 1
-            and letter not in self.directions.values()
+            and letter not in (*self.directions.values(), *self.routes.values())
             and not re.fullmatch(r"\W*[A-Za-z]\W*", self.texts[letter])
         }
 
@@ -108,8 +124,10 @@ class Options:
         for letter, (first, *rest) in self.forms.items():
             if first in rest and not is_number(first):  # "Turn left, then right" leaves out the second "turn".
                 wordings.append(([first, *(word for word in rest if word != first)], letter))
-            if self.units and len(rest) == 1 and rest[0] == "°":
-                wordings.append(([first], letter))
+            if len(rest) > 1 and rest[0] in _PARTICLES:  # "Pick the sponge up".
+                wordings.append(([first, *rest[1:], rest[0]], letter))
+            if rest == ["°"] or (rest == ["shap"] and len(first) == 1 and first.upper() not in self.letters):
+                wordings.append(([first], letter))  # "90" for "90°", and "an L" for "L-shape".
         by_first_word: dict[str, list[tuple[list[str], str]]] = {}
         for words, letter in sorted(wordings, key=lambda wording: -len(wording[0])):
             by_first_word.setdefault(words[0], []).append((words, letter))
@@ -173,11 +191,14 @@ class Options:
                     yield Mention(word.start, end, NO_OPTION)
 
     def _by_direction(self, text: str) -> Iterator[Mention]:
+        if self.routes:
+            for phrase in route_phrases(text):
+                yield Mention(phrase.start, phrase.end, self.routes.get(phrase.way, NO_OPTION))
         if not self.directions:
             return
         are_relations = any(re.search(r"(?i)behind|in front", option) for option in self.texts.values())
-        for phrase in phrases(text, are_relations):
-            yield Mention(phrase.start, phrase.end, self.directions.get(phrase.direction, NO_OPTION))
+        for phrase in direction_phrases(text, are_relations):
+            yield Mention(phrase.start, phrase.end, self.directions.get(phrase.way, NO_OPTION))
 
     def _by_letter(self, text: str, by_text: list[Mention]) -> Iterator[Mention]:
         text_starts = {(mention.start, mention.letter) for mention in by_text}
@@ -188,7 +209,7 @@ class Options:
                 continue
             start, end = match.span()
             before = text[max(0, start - 24) : start]
-            heads_own_text = text[end : end + 2] in (". ", ") ") and (end + 2, letter) in text_starts
+            heads_own_text = text[end : end + 2] in (". ", ") ", ": ") and (end + 2, letter) in text_starts
             if match[2] or heads_own_text or (_CALLED_AN_OPTION.search(before) and LETTER_GOES_ON.match(text, end)):
                 yield Mention(start, end, letter, True)
                 continue
@@ -221,7 +242,7 @@ class Options:
     def shortened(self, text: str) -> str | None:
         """The one option of which the whole text is the short name, as "the spoon" is of "The wooden spoon"."""
         forms = [word.form for word in self.words(text)]
-        if not forms or any(map(is_number, forms)) or any(phrases(text, True)):
+        if not forms or any(map(is_number, forms)) or any(direction_phrases(text, True)):
             return None
         letters = [letter for letter, words in self.forms.items() if set(forms) <= set(words)]
         if len(letters) != 1 or "then" in self.texts[letters[0]]:
@@ -229,15 +250,24 @@ class Options:
         return letters[0] if self.forms[letters[0]][-1] == forms[-1] else None
 
 
+def _letters_by_way(ways: Mapping[str, Direction | Route]) -> dict[Direction | Route, str]:
+    counts = Counter(ways.values())
+    return {way: letter for letter, way in ways.items() if way and counts[way] == 1}
+
+
 def _is_everyday(text: str, word: Word) -> bool:
     """Whether a word that is an option by itself is used in another sense, as in "no doubt" or "frame 3"."""
     if word.form in _COMMON_WORDS:
         return not _ENDS_A_PHRASE.match(text, word.end)
+    before = text[max(0, word.start - 12) : word.start]
+    if word.form == "sid":
+        return bool(_WHICH_SIDE.search(before))
     if not is_number(word.form):
         return False
-    before = text[max(0, word.start - 12) : word.start]
     is_in_a_name = before[-1:].isascii() and before[-1:].isalpha()
     is_ordinal = text.startswith(("st ", "nd ", "rd ", "th ", "D "), word.end)
+    if _COUNTS_THE_INPUT.match(text, word.end):
+        return True
     starts_a_list_item = not before.strip() and _LIST_NUMBER.match(text, word.start)
     is_pronoun = _PRONOUN_ONE.search(before + text[word.start : word.end]) or text.startswith("ne of", word.start + 1)
     return bool(is_in_a_name or is_ordinal or starts_a_list_item or is_pronoun or _NUMBERS_A_THING.search(before))

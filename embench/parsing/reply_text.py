@@ -6,8 +6,12 @@ Replies are untrusted and can be huge. Each pattern is therefore possessive or b
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from typing import TypeVar
 
 from embench.parsing.traced import Traced
+
+_Thing = TypeVar("_Thing")
 
 _TAGS = r"(?:seed:)?(?:think|thinking|thought|reasoning|analysis|scratchpad)"
 _THINKING = re.compile(
@@ -62,6 +66,7 @@ _SYMBOLS = {
     "\\mu": "μ",
     "\\Omega": "Ω",
 }
+_MARKUP = re.compile(r"[\\^*_`$<{\r]")
 _SYMBOL = re.compile("|".join(map(re.escape, _SYMBOLS)))
 # A letter with its accents, or any other character that may have a plainer form. Chinese characters have none.
 _UNUSUAL = re.compile(r".[\u0300-\u036f]{1,8}|[^\x00-\x0c\x0e-\x7f\u4e00-\u9fff]")
@@ -71,8 +76,8 @@ _LOOK_ALIKES = str.maketrans(
     | {part: " " + unicodedata.normalize("NFKC", part).replace("⁄", "/") for part in "½¼¾⅓⅔⅛⅜⅝⅞"}
 )
 
-# A model that loops can write thousands of markers; only the last ones are looked at.
-MOST_MARKERS = 200
+# A model that loops can write without end. No real answer needs more than the start and the end of a longer reply.
+_KEPT_AT_EACH_END = 30_000
 ANSWER_MARKER = re.compile(
     r"(?<![a-z])(?:final[ _]?)?answer(?:[\"']?[ \t]{0,3}[:=]|[ \t]{0,3}(?=\n)|\s(?:is|would be|should be)\b:?)"
     r"|final (?:reading|point|box|result)\s?(?::|is\b)|答案(?:[:是为]|应该?[是为]){0,2}",
@@ -143,6 +148,8 @@ def _plain_character(match: re.Match[str]) -> str:
 
 
 def _plain(text: Traced) -> Traced:
+    if text.text.isascii() and not _MARKUP.search(text.text):
+        return text
     text = text.sub(_POWER, r"^\1")
     text = text.sub(_FRACTION, r" \1/\2")
     for _ in range(2):
@@ -176,6 +183,20 @@ def _first_turn(speech: Traced) -> tuple[Traced, bool]:
     return speech.part(start), False
 
 
+def at_both_ends(things: Iterable[_Thing], count: int) -> list[_Thing]:
+    """The first and the last `count` of them. It bounds the work on a reply that loops."""
+    kept = list(things)
+    del kept[count:-count]
+    return kept
+
+
+def _both_ends(turn: Traced) -> Traced:
+    """The start and the end of a very long turn. They are cut between words, so that no number is cut short."""
+    head_end = max(turn.text.rfind(" ", 0, _KEPT_AT_EACH_END), 0) or _KEPT_AT_EACH_END
+    tail_start = max(turn.text.find(" ", -_KEPT_AT_EACH_END), len(turn.text) - _KEPT_AT_EACH_END)
+    return turn.keep([slice(0, head_end), slice(tail_start, len(turn.text))])
+
+
 def own_turn(reply: str) -> tuple[Traced, bool]:
     """What the model said in its own turn and outside its thinking, and whether it went on to invent another turn.
 
@@ -183,6 +204,8 @@ def own_turn(reply: str) -> tuple[Traced, bool]:
     """
     speech, _ = without_thinking(reply)
     text, ran_on = _first_turn(speech)
+    if len(text.text) > 2 * _KEPT_AT_EACH_END:
+        text = _both_ends(text)
     text = text.sub(_ANSWER_BOX, "\nAnswer: ")
     text = text.sub(_ANSWER_BOX_END, "\n")
     text = text.sub(_GROUNDING_TOKEN, lambda match: _GROUNDING_TAGS[match[1]])
@@ -195,10 +218,3 @@ def spoken(reply: str) -> str:
     """The text of `own_turn`."""
     turn, _ = own_turn(reply)
     return turn.text
-
-
-def marked_answers(text: str) -> list[str]:
-    """The text from each answer marker to the next, the last first."""
-    answers = ANSWER_MARKER.split(text)[1:]
-    answers.reverse()
-    return answers[:MOST_MARKERS]

@@ -4,15 +4,14 @@ import functools
 import re
 from typing import NamedTuple
 
+from embench.parsing.number_words import NUMBER_WORDS
+
 _WORD = re.compile(
-    r"(?:(?<![\w)°%])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|[A-Za-z]+(?:'[a-z]{1,2}\b)?|[^\W\d_]|[%+<>=°√^/]"
+    r"(?:(?<![\w)°%])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?i:zig[- ]zag\w*|(?:counter|anti)[- ]clockwise)"
+    r"|[A-Za-z]+(?:'[a-z]{1,2}\b)?|[^\W\d_]|[%+<>=°√^/]"
 )
 # Words that a reply may add to an option's text, or leave out of it.
 _FILLERS = frozenset({"a", "an", "the", "and", "then", "to", "my", "your", "his", "her", "their", "its", "的", "了"})
-_NUMBERS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen twenty"
-)
 _SPELLINGS = {
     "°": "degree degrees circ 度",
     "%": "percent",
@@ -21,13 +20,18 @@ _SPELLINGS = {
     "m": "meter meters metre metres 米",
     "cm": "centimeter centimeters centimetre centimetres",
     "ft": "foot feet",
-    "center": "centre",
+    "center": "centre central middle",
+    "sid": "edge edges perimeter",
+    "circl": "circular",
+    "rectangl": "rectangular",
+    "triangl": "triangular",
+    "zigzag": "zigzagging zigzagged",
     "gray": "grey",
     "go": "goes going went",
     "counterclockwis": "anticlockwise",
 }
 _STANDARD = {spelling: word for word, spellings in _SPELLINGS.items() for spelling in spellings.split()}
-_STANDARD |= {name: str(number) for number, name in enumerate(_NUMBERS.split())}
+_STANDARD |= {name: str(number) for number, name in enumerate(NUMBER_WORDS)}
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|(?<!s)s|e)$")
 
 
@@ -46,7 +50,7 @@ def _standard_form(word: str) -> str:
     if is_number(word):
         digits = word.replace(",", "")
         return digits.rstrip("0").rstrip(".") if "." in digits else digits
-    word = word.lower()
+    word = re.sub("[- ]", "", word.lower())
     return _STANDARD.get(word) or _ENDING.sub("", word.removesuffix("'s"))
 
 

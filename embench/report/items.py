@@ -67,7 +67,7 @@ def _without_blanks(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _how_it_was_read(score: Score, reply: StoredReply | None) -> dict[str, str]:
+def how_it_was_read(score: Score, reply: StoredReply | None) -> dict[str, str]:
     """Why the answer was read, from which words, and what the official rule read, as far as the score says."""
     fields = {}
     if evidence := score.facts.get("evidence"):
@@ -122,7 +122,7 @@ class _ItemWriter:
             "error": self._short(score.error),
             "replies": [self._reply(reply) for reply in replies.values()],
         }
-        return _without_blanks(answer) | _how_it_was_read(score, replies.get(ANSWER))
+        return _without_blanks(answer) | how_it_was_read(score, replies.get(ANSWER))
 
     def _media(self, id: str) -> list[dict[str, Any]]:
         """The previews of what the first run that has any was shown."""

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 import time
 
 import pytest
@@ -43,23 +44,43 @@ def read(case):
     if case["kind"] == "reading":
         verdict = careful_verdict(case["reply"], case)[0]
         return {"number": verdict.number, "unit": verdict.unit}
+    if case["kind"] == "progress":
+        return [list(point) for point in parse_curve(case["reply"])]
     parse = parse_point if case["kind"] == "point" else parse_box
     found = parse(case["reply"], (case["width"], case["height"]), case["coordinates"])
     return found and [round(value, 9) for value in found]
 
 
 @pytest.mark.parametrize(
-    "case", lines(DATA / "cases.jsonl") + lines(DATA / "more_cases.jsonl"), ids=lambda case: case["tag"]
+    "case",
+    [case for name in ("cases", "more_cases", "hard") for case in lines(DATA / f"{name}.jsonl")],
+    ids=lambda case: case["tag"],
 )
 def test_case(case):
     assert read(case) == case["expected"]
 
 
-def test_real_replies_agree_with_their_noisy_labels(shared):
-    cases = lines(shared / "replies/blink.jsonl")
-    found = [(parse_choice(case["reply"], case["options"]), case["expected"]) for case in cases]
-    assert sum(ours == theirs for ours, theirs in found) >= 0.95 * len(cases)
-    assert sum(ours not in (None, theirs) for ours, theirs in found) <= 0.025 * len(cases)
+def test_varied_cases_of_the_hard_kinds():
+    assert [case for case in lines(DATA / "varied_cases.jsonl") if read(case) != case["expected"]] == []
+
+
+def is_labelled_from_an_invented_question(case):
+    """Whether the reply states a letter and then invents a question, and the label is not that letter."""
+    own, invented, _ = case["reply"].partition("\nQuestion:")
+    stated = re.findall(r"(?:answer is|答案:) ?\(?([A-E])\b", own)
+    return bool(invented and stated) and stated[-1] != case["expected"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "least_agreeing", "most_differing"), [("blink", 0.965, 0.01), ("mathvista", 0.92, 0.016)]
+)
+def test_real_replies_agree_with_their_noisy_labels(shared, name, least_agreeing, most_differing):
+    cases = lines(shared / f"replies/{name}.jsonl")
+    found = [(parse_choice(case["reply"], case["options"]), case) for case in cases]
+    assert sum(ours == case["expected"] for ours, case in found) >= least_agreeing * len(cases)
+    differing = [case for ours, case in found if ours not in (None, case["expected"])]
+    assert sum(not is_labelled_from_an_invented_question(case) for case in differing) <= most_differing * len(cases)
 
 
 @given(
