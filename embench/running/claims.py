@@ -21,6 +21,8 @@ _CLEARLY_FASTER = 1.2
 _LIST_SHARE = 0.5
 # A list holds at most this many times the items that the rank's pace has been measured on.
 _LIST_GROWTH = 4
+# The first results of a batch say little, so a pace counts once this share of what a rank holds has been finished.
+_MEASURED_SHARE = 1 / _LIST_GROWTH
 # A first lot may include a model's warm-up, so its pace decides only about this many last groups for each rank.
 _LAST_GROUPS = 4
 
@@ -132,7 +134,7 @@ class Claims:
 
     def _own_pace(self) -> float | None:
         timings = list(self._timings.values())
-        if not timings:
+        if not timings or _MEASURED_SHARE * (self._claimed - self._finished) > self._finished:
             return None
         return max(_pace(timings), _pace(timings[1:]))  # The first lot may have been slowed by a warm-up.
 

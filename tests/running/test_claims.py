@@ -1,6 +1,7 @@
 """How ranks share out work: on a simulated clock, and as threads on real run folders."""
 
 import heapq
+import itertools
 import random
 import threading
 from collections import Counter
@@ -75,6 +76,17 @@ def test_a_warm_up_is_not_taken_for_slowness(tmp_path):
 def test_an_engine_with_room_for_everything_leaves_the_others_their_share(tmp_path):
     first, second = (Claims(tmp_path, Place(rank, 2), [1] * 100, True) for rank in (0, 1))
     assert [len(list(claims.lot(is_stream=True))) for claims in (first, second)] == [50, 50]
+
+
+def test_an_engine_is_kept_full_although_its_first_result_is_slow_to_come(tmp_path):
+    now = 0.0
+    early, late = (Claims(tmp_path, Place(rank, 2), [1] * 400, True, lambda: now) for rank in (0, 1))
+    lots = [claims.lot(is_stream=True) for claims in (early, late)]
+    assert [len(list(itertools.islice(lot, 40))) for lot in lots] == [40, 40]
+    now = 10.0
+    early.count_finished(40)
+    late.count_finished(1)
+    assert next(lots[1], None) is not None
 
 
 class Engine(Model):
