@@ -7,7 +7,8 @@ from typing import Any
 
 from embench.config import Options
 from embench.errors import ItemError
-from embench.media.video import describe_frames, timeline_of
+from embench.media.sampling import describe_frames
+from embench.media.video import timeline_of
 from embench.media.views import View, is_video, load_views
 from embench.models.families import family_of, makers_frame_size, takes_video
 from embench.models.hosted import served_video
