@@ -154,15 +154,16 @@ def load_picture(media: Media, max_pixels: int | None = None) -> tuple[Image.Ima
         return _decode(image, orientation, size), is_as_stored
 
 
-def can_send_file(media: Media, max_pixels: int | None) -> bool:
-    """What `load_picture` would say of the file, from its header alone.
+def size_if_sendable(media: Media, max_pixels: int | None) -> Size | None:
+    """The picture's size if `load_picture` would say that its file can be sent. It reads only the header.
 
     Args:
         media: The picture's file.
         max_pixels: The most pixels that it may have, or None for no limit.
     """
     with open_picture(media) as image:
-        return _is_plain(image, _orientation(image)) and size_within(image.size, max_pixels) == image.size
+        is_small_enough = size_within(image.size, max_pixels) == image.size
+        return image.size if is_small_enough and _is_plain(image, _orientation(image)) else None
 
 
 def load_roughly(media: Media, side: int) -> Image.Image:

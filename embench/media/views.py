@@ -9,7 +9,16 @@ from typing import Any, TypeGuard, TypeVar
 from PIL import Image
 
 from embench.errors import MAX_PICTURE_PIXELS, ItemError
-from embench.media.pictures import Size, can_send_file, grid, grid_size, load_picture, picture_size, size_within, within
+from embench.media.pictures import (
+    Size,
+    grid,
+    grid_size,
+    load_picture,
+    picture_size,
+    size_if_sendable,
+    size_within,
+    within,
+)
 from embench.media.previews import file_preview
 from embench.media.previews import preview as preview
 from embench.media.video import Encode, Frames, FrameSize, load_clip
@@ -102,8 +111,8 @@ def _load_grid(clip: Clip, max_pixels: int | None, observation: Image.Image | No
 
 
 def _load_picture(media: Media, max_pixels: int | None, prefers_file: bool) -> View:
-    if prefers_file and can_send_file(media, max_pixels):
-        return View("picture", [], file_preview(media), file=media, encoded_size=picture_size(media))
+    if prefers_file and (size := size_if_sendable(media, max_pixels)):
+        return View("picture", [], file_preview(media), file=media, encoded_size=size)
     image, is_as_stored = load_picture(media, max_pixels)
     return View("picture", [image], preview([image]), file=media if is_as_stored else None)
 

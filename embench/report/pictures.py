@@ -18,6 +18,7 @@ _SMALLEST_SCALE = 0.35
 def _scaled(jpeg: str, scale: float) -> str:
     with Image.open(io.BytesIO(base64.b64decode(jpeg))) as image:
         size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+        image.draft("YCbCr", size)  # The JPEG's own colours need no converting, and a half size decodes sooner.
         small = image.resize(size, Image.Resampling.BOX)
     return base64.b64encode(encode(small, "JPEG", quality=50, optimize=True)).decode()
 

@@ -7,6 +7,7 @@ import tracemalloc
 import pytest
 from asking import ask, hosted, questions
 
+from embench.models.hosted import chat_completions
 from embench.models.hosted.json_body import DataUrl, JsonBody
 
 
@@ -31,7 +32,9 @@ def test_a_long_video_is_never_copied_whole():
     assert sent > 24_000_000 and peak < 1_000_000
 
 
-def test_a_request_states_its_type_and_length(api, monkeypatch):
+@pytest.mark.parametrize("streamed_from", [0, 10**6])
+def test_a_request_states_its_type_and_length(streamed_from, api, pictures, monkeypatch):
+    monkeypatch.setattr(chat_completions, "_STREAM_FROM_BYTES", streamed_from)
     seen = {}
     respond = api.respond
 
@@ -40,7 +43,7 @@ def test_a_request_states_its_type_and_length(api, monkeypatch):
         return respond(method, path, headers, body)
 
     monkeypatch.setattr(api, "respond", record)
-    assert ask(hosted(api, "openai")).text == "A"
+    assert ask(hosted(api, "openai"), *pictures, "Why?").text == "A"
     assert (seen["content-type"], int(seen["content-length"])) == ("application/json", seen["length"])
     assert "transfer-encoding" not in seen
 

@@ -25,6 +25,8 @@ from embench.types import Reply
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _REFUSED_FIELD = "unsupported|not supported|unrecogni[sz]ed|unknown|unexpected|extra|not permitted|not allowed"
 _OVER_CONTEXT = "max_model_len|maximum context length"
+# A smaller body is quicker to send in one piece.
+_STREAM_FROM_BYTES = 1_000_000
 
 
 def merged(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -156,10 +158,12 @@ class ChatCompletions(Hosted):
         """Sends a chat request, and returns the response's JSON. Raises Fault for an error, even inside a 200."""
         content = JsonBody(body)
         arguments: dict[str, Any]
-        if self._sdk_streams_bodies:
-            arguments = {"content": content, "options": {"headers": {"Content-Length": str(len(content))}}}
-        else:
+        if not self._sdk_streams_bodies:
             arguments = {"body": b"".join(content)}
+        elif len(content) < _STREAM_FROM_BYTES:
+            arguments = {"content": b"".join(content)}
+        else:
+            arguments = {"content": content, "options": {"headers": {"Content-Length": str(len(content))}}}
         import openai
 
         try:
