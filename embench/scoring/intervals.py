@@ -14,7 +14,7 @@ DRAWS = 1000
 SEED = 0
 MIN_CLUSTERS = 10
 # Draws are made in blocks of about this many weights, which fit in the processor's cache.
-_BLOCK_WEIGHTS = 100_000
+_BLOCK_WEIGHTS = 400_000
 
 
 def point_estimates(totaller: Totaller, items: int) -> dict[str, Values]:
