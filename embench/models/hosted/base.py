@@ -4,7 +4,7 @@ import functools
 import itertools
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from PIL import Image
@@ -250,9 +250,12 @@ class Hosted(Model):
         job = Job(Request("", (), "Hello", max_new_tokens=1), Payload([[self.picture_block(blank)]], []))
         return self._call(job).usage.get("input_tokens", 0)
 
-    def _prepare(self, group: list[Request]) -> list[Job]:
-        if self.system_argument in self.arguments and any(request.system for request in group):
+    def _check_system_messages(self, requests: Sequence[Request]) -> None:
+        if self.system_argument in self.arguments and any(request.system for request in requests):
             raise InputError(f"the prompt and --model-arg {self.system_argument} both give a system message; keep one")
+
+    def _prepare(self, group: list[Request]) -> list[Job]:
+        self._check_system_messages(group)
         self.limits.check_before_decoding(group[0])
         first_goes_alone = self.pays_for_cache_writes and self.concurrency > 1
         return make_jobs(group, self.load_media(group[0]), first_goes_alone)
@@ -339,7 +342,7 @@ class Hosted(Model):
         schedule = Schedule(most_held=self.concurrency)
         jobs = itertools.takewhile(lambda _: not self.retrier.stop_error, schedule.order(self._jobs(requests)))
         answer = functools.partial(self._answer, schedule)
-        workers = min(self.concurrency, len(requests)) if isinstance(requests, Sized) else self.concurrency
+        workers = min(self.concurrency, len(requests)) if isinstance(requests, Sequence) else self.concurrency
         # A stop is raised last, so that the replies to the requests in flight are still stored.
         for result in map_as_done(answer, jobs, workers):
             if result is not None:
@@ -349,4 +352,6 @@ class Hosted(Model):
 
     def generate(self, requests: Iterable[Request]) -> Iterator[Reply | Failure]:
         self.check()
+        if isinstance(requests, Sequence):  # Requests that are yet to come are checked as they come.
+            self._check_system_messages(requests)
         return self._results(requests)
