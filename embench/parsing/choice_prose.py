@@ -28,7 +28,7 @@ SENTENCE = re.compile(
 # A denial reaches to the end of its clause.
 _DENIED_BEFORE = re.compile(
     r"(?:\b(?:not(?! only)|never|cannot|neither|nor|than|unlike|except|without|eliminat\w+|rul(?:e|es|ed|ing) out"
-    r"|exclud\w+|instead of|compared (?:to|with)|as opposed to|away from|far from|no(?= \w))\b|n't\b|不是|不在|没有"
+    r"|exclud\w+|instead of|compared (?:to|with)|as opposed to|away from|far from|no(?= ))\b|n't\b|不是|不在|没有"
     r"|排除|而非)"
     r":?(?:(?!\b(?:but|so|because|since|as|and|is|are|was|which|while|leaves)\b| - |而)[^,;:]){0,50}$",
     re.IGNORECASE,
@@ -39,7 +39,7 @@ DENIED_AFTER = re.compile(
     r"|(?:is|are|was|seems?|looks?|would be|comes?|lies) (?:all |both |also |clearly |much |a )?"
     r"(?:wrong|incorrect|unlikely|less|ruled out|impossible|too|false|distractor|tempting|out)\b"
     r"|(?:can|should) be (?:ruled out|eliminated|excluded))"
-    r"|[)\"']? ?(?:[:(-]|->|→) ?(?:no|not|incorrect|wrong|false|unlikely)\b|[) :-]{0,3}[✗✘❌]|项?(?:不|错|是错)",
+    r"|[)\"']? ?(?:[:(-]|->|→) ?(?:no|not|incorrect|wrong|false|unlikely)\b|[) :-]{0,3}[✗✘❌]|项?都?(?:不|错|是错)",
     re.IGNORECASE,
 )
 _NEXT_IN_LIST = re.compile(
@@ -66,9 +66,11 @@ _OPENING_REASON = re.compile(
 )
 _QUESTIONS_PREMISE = re.compile(r"\bif (?!(?:\w+ ){1,3}(?:had|could)\b)[^,]{1,200},", re.IGNORECASE)
 _OPTION_LINE = re.compile(r"\W{0,4}[A-Z][.):] \w")
+_GIVES_THE_SCALE = re.compile(r"\b(?:each|every|assum\w+|typical\w*)(?: [a-z]+){1,4} $", re.IGNORECASE)
 _OPERATOR_BEFORE = re.compile(r"(?:[\d)°] ?[-x]|[+×*·÷]) ?\(?$")
 _OPERATOR_AFTER = re.compile(r"\)? ?(?:[+×*·÷=]|[-x] ?\d)")
 _GIVES_A_VALUE = re.compile(r"(?:\b(?:is|are|be|equals?|to|of)|[=是为])(?: (?:about|approximately|around))? ?$")
+_HAS_A_VALUE = re.compile(r"\)? (?:is|measures|has|holds) \d")
 _MOVES = re.compile(r"\b(?:turn|walk|mov|step|head|go|went|veer|pan|rotat|continu|proceed)\w*(?: \w+){0,2} $", re.I)
 
 _PICKS_BEFORE = re.compile(
@@ -81,8 +83,8 @@ _EQUATES = re.compile(r"\b(?:is|be)(?: option| choice)? \(?$", re.IGNORECASE)
 _PICKS_AFTER = re.compile(
     r"[)\"']?,? (?:is|seems|looks|would be|must be)(?: to be)?(?: \w+ly| the| therefore| most){0,3} "
     r"(?:correct|best|right\b(?! \w)|(?:right |better |likely |my )?(?:answer|choice|option))"
-    r"|[)\"']? (?:fits|is it\b)|[)\"']? ?(?:[:(-]|->|→) ?(?:yes|correct|true)\b|[^✗✘❌]{0,80}[✓✔✅]"
-    r"|项?是?(?:正确|对的|最)",
+    r"|[)\"']? (?:fits|wins|is it\b)|[)\"']? ?(?:[:(-]|->|→) ?(?:yes|correct|true)\b|[^✗✘❌]{0,80}[✓✔✅]"
+    r"|项?是?(?:正确|对的|符合|最)",
     re.IGNORECASE,
 )
 _AFFIRMS = re.compile(
@@ -92,7 +94,9 @@ _AFFIRMS = re.compile(
     re.IGNORECASE,
 )
 # After a tour of the scene, the sentence that places the point that was asked about.
-_PLACES = re.compile(r"\b(?:start\w*|origin\w*|initial|relative to|final (?:position|view\w*))\b", re.IGNORECASE)
+_PLACES = re.compile(
+    r"\b(?:start\w*|beg[aiu]n\w*|origin\w*|initial|relative to|final (?:position|view\w*))\b", re.IGNORECASE
+)
 _GUESSES = re.compile(r"\b(?:but|however|still)\b.*\b(?:likely|probably|seems?|appears?|looks|guess|think)\b", re.I)
 _PLANS = re.compile(r"\W*(?:(?:okay|ok|right|now|first),? )?(?:let me|let's|let us)\b[^:]*$", re.IGNORECASE)
 
@@ -130,6 +134,8 @@ def _is_working(sentence: str, mention: Mention, options: Options) -> bool:
     """Whether a mention is a step on the way: a term of a sum, or a turn where the options are places."""
     before = sentence[max(0, mention.start - 40) : mention.start]
     if options.units and not mention.is_explicit:
+        if _GIVES_THE_SCALE.search(before):
+            return True
         return bool(_OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(sentence, mention.end))
     asks_for_a_place = any(len(direction) > 1 for direction in options.directions)
     is_one_word = sentence[mention.start : mention.end].isalpha() and mention.end - mention.start > 1
@@ -160,7 +166,8 @@ def _narrowings(sentence: str, mentions: list[Mention], options: Options) -> Ite
     if reason := _REASON_FOLLOWS.search(sentence, mentions[0].end):
         mentions = [mention for mention in mentions if mention.start < reason.start()]
         yield mentions
-    yield [mention for mention in mentions if mention.is_explicit]
+    # In "line (C) is 1 m long", the letter is the line's.
+    yield [each for each in mentions if each.is_explicit and not _HAS_A_VALUE.match(sentence, each.end)]
     if options.units:
         last = mentions[-1]
         yield [last] if _GIVES_A_VALUE.search(sentence, max(0, last.start - 24), last.start) else []
@@ -182,7 +189,11 @@ def _picks(sentence: str, mention: Mention) -> bool:
     before = sentence[max(0, mention.start - 90) : mention.start]
     is_last_word = not any(map(str.isalnum, sentence[mention.end :].partition(",")[0]))
     is_a_letter = mention.is_explicit or mention.end - mention.start == 1
-    if is_a_letter and before.endswith(": ") and not any(map(str.isalnum, sentence[mention.end :])):
+    if (
+        is_a_letter
+        and before.endswith((": ", "→ ", "> ", "正确的是"))
+        and not any(map(str.isalnum, sentence[mention.end :]))
+    ):
         return True
     if is_last_word and mention.is_explicit and _EQUATES.search(before):
         return True
@@ -207,9 +218,9 @@ def _declines(sentence: str, mentions: list[Mention]) -> bool:
 def _by_elimination(text: str, denied: set[str], options: Options) -> str | None:
     """The option that is left once others are ruled out: the only one, or the only one with a word in the text."""
     left = [letter for letter in options.letters if letter not in denied]
-    if len(options.letters) - len(left) < 2:
+    if len(left) == len(options.letters):
         return None
-    if len(left) == 1:
+    if len(left) == 1 and len(options.letters) > 2:
         return left[0]
     said = {
         word.form for word in words_of(text) if not _DENIED_BEFORE.search(text, max(0, word.start - 70), word.start)

@@ -31,7 +31,7 @@ _ENDS_AN_ANSWER = re.compile(r"[.!](?:\s|$)|。|,? (?:because|since|as)\b|, (?:i
 _OR = re.compile(
     r"[ ,;.(]{0,3}(?:(?:and/)?or\b|/|-(?=\d)|或者?|(?:possibly|maybe|perhaps)\b)(?:,? (?:\w+ly|maybe|perhaps))?", re.I
 )
-_AND = re.compile(r" ?(?:and\b|&|\+|和|与|、)(?: also)?", re.IGNORECASE)
+_AND = re.compile(r",? as well as\b| (?:to|plus)(?= \(?[A-Z][.)])| ?(?:and\b|&|\+|和|与|、)(?: also)?")
 _COMMA = re.compile(r"[ ,;.]{0,3}(?:and )?")
 _INTRODUCES_THE_REST = re.compile(r"\b(?:others?|wrong|incorrect|not|reject\w*|eliminat\w+|ruled? out|runner)\b", re.I)
 
@@ -176,6 +176,8 @@ def _opens_the_reply(text: str, opening: Opening, options: Options) -> bool:
     if text.startswith("?", opening.end) or DENIED_AFTER.match(text, opening.end):
         return False
     if opening.has_letter:
+        if re.match("、[A-Z]", text[opening.start + 1 : opening.start + 3]):
+            return False
         return text[opening.start + 1] in ".):,]、。" or text.startswith((" -", " ("), opening.start + 1)
     if text[opening.start : opening.end].lower() in ("yes", "no"):
         return True

@@ -26,6 +26,7 @@ _RANGE = re.compile(
     rf"({_VALUE})(?: to | and |, ?| ?- ?)({_VALUE})",
     re.IGNORECASE,
 )
+_CENTRE_WORD = re.compile(r"cent(?:er|re)", re.IGNORECASE)
 _CENTRE_NAME = re.compile(r"cent(?:er|re)|c")
 # The names of a shape's numbers, and how those numbers are laid out.
 _NAMED_SHAPES = {
@@ -44,12 +45,14 @@ _NAMED_SHAPES = {
     ("cx", "cy"): "corners",
 }
 # A layout that is announced ahead of the numbers, as in "[x, y, w, h]: [...]".
-_LEGEND = re.compile(r"[(\[] ?([a-z_]{1,9}\d?(?:, ?[a-z_]{1,9}\d?){1,3}) ?[)\]]|(c?xc?ywh)\b", re.IGNORECASE)
+_AXIS = r"(?:(?:cent(?:er|re)_?|c|min_?|max_?)?[xy](?:_?(?:\d|min|max|cent(?:er|re)|c))?|w|h|width|height|left|top)"
+_LEGEND = re.compile(rf"\b({_AXIS}(?:, ?{_AXIS}){{1,3}})\b|(c?xc?ywh)\b", re.IGNORECASE)
 
 # Models' own tokens. Molmo2 writes a frame or a time, then an id, x and y. PaliGemma writes y first, from 0 to 1024.
 _MOLMO2 = re.compile(r"<(?:points?|tracks?)\s[^<>]{0,200}?coords=\"[\d.]{1,8}\s\d{1,4} (\d{1,4}) (\d{1,4})")
 _TOKENS = re.compile(
-    r"(?:<(?:loc_?|bin_|[xy]_?)?\d{1,4}(?:\.\d{1,4})?>[ ,]?){2,}+|(?<![\w.])\d{1,4}(?:_\d{1,4})++(?!\w)"
+    r"(?:<(?:loc_?|bin_|[xy]_?)?\d{1,4}(?:\.\d{1,4})?>[ ,]?){2,}+"
+    r"|(?<![\w.])\d{1,4}(?:(?:_\d{1,4})++|(?:-\d{1,4}){3})(?!\w)"
 )
 _PALIGEMMA = re.compile(r"<loc\d{4}>")
 # The name that a model gives to what it found, which may hold numbers of its own.
@@ -167,6 +170,8 @@ def _named(text: str) -> Iterator[Stated]:
             if name in names and all(each in fields and match.start() - fields[each].start() < 300 for each in names):
                 start = min(fields[each].start() for each in names)
                 numbers = [fields[each]["value"] for each in names]
+                if layout == "size" and _CENTRE_WORD.search(text, max(0, start - 16), start):
+                    layout = "centre"
                 yield _laid_out(_stated(start, match.end(), numbers, named=True), layout)
 
 
@@ -209,7 +214,7 @@ def _box_from(text: str, points: Sequence[Stated], wants_box: bool) -> Stated | 
         box = first._replace(end=size.end(), values=first.values + _stated(0, 0, numbers).values)
         is_of_picture = re.search(r"(?i)image|picture|frame", size[0])
         if wants_box and not is_of_picture:
-            return _laid_out(box, "centre" if re.search(r"(?i)cent(?:er|re)", lead) else "size")
+            return _laid_out(box, "centre" if _CENTRE_WORD.search(lead) else "size")
     is_qwens_box = text.startswith("),(", first.end) and not lead.endswith(("[(", "),("))
     if not wants_box and not is_qwens_box and not _BOX_WORD.search(lead):
         return None
@@ -217,6 +222,8 @@ def _box_from(text: str, points: Sequence[Stated], wants_box: bool) -> Stated | 
     are_close = all(second.start - first.end < 40 for first, second in itertools.pairwise(four))
     if len(four) == 4 and are_close and _is_outline(four):
         return _around(four)
+    if len(points) > 2 and not is_qwens_box and text.startswith("),(", points[1].end):
+        return None  # The first is part of a label.
     if len(points) > 1 and _SECOND_CORNER.fullmatch(text, first.end, points[1].start):
         return _around(points[:2])
     return None

@@ -15,7 +15,8 @@ DECLINES = re.compile(
     r"|judge|find|locate|access|watch|help|assist|give|know|make out|be (?:determined|answered|seen))"
     r"|\bnot (?:sure|certain)\b|\bdo(?:n't| not) know\b|\bnone of (?:the|these|them)\b|\bnot enough\b|\bunclear\b"
     r"|\bdo(?:n't| not) (?:have (?:access|the ability|enough)|see (?:an?|any|the) (?:image|picture|video|clip))"
-    r"|\bno (?:image|picture|video|clip)\b|\bplease (?:provide|upload|share|send|attach)\b"
+    r"|\bno (?:image|picture|video|clip)\b|\bfailed to load\b|\bbut no \w+ (?:is|are) visible\b"
+    r"|\bplease (?:provide|upload|share|send|attach)\b"
     r"|\btoo \w+ to (?:count|tell|say|see|read|judge)|\binsufficient\b|无法|不能确定|不确定|看不清",
     re.IGNORECASE,
 )

@@ -30,7 +30,7 @@ _JOINS = re.compile(rf"{_SMALL_WORDS}{{0,24}}+", re.IGNORECASE)
 # The same words, where they give no direction.
 _EVERYDAY = re.compile(
     r"\blook(?:s|ed|ing)? forward to\b|\b(?:going|moving) forward,|\b(?:go|goes|went) ahead\b|\bahead of time\b"
-    r"|^right, (?:let|so|i)\b|\bget right\b|\bback and forth\b"
+    r"|^right, (?:let|so|i)\b|\bget right\b|\bbe right back\b|\bback and forth\b"
     r"|\b(?:come|comes|came|coming|get|put|puts|write|refer|think|thinking|check"
     r"|report)(?: it)? back\b"
     r"|\bback (?:to|into|at|on|in|up|down)\b(?! (?:my|the|your) (?:left|right))"
@@ -84,6 +84,11 @@ def direction_of(option: str) -> Direction:
     return frozenset(map(_part_name, _PART.finditer(option)))
 
 
+def _is_corrected(text: str, phrase: Phrase, position: int) -> bool:
+    """Whether what stands at `position` replaces the phrase, as in "not behind me but to the left"."""
+    return " but " in text[phrase.end : position] and "not " in text[max(0, phrase.start - 24) : phrase.start]
+
+
 def direction_phrases(text: str, are_relations: bool) -> Iterator[Phrase]:
     """Each direction in the text, whole. `are_relations` if the options themselves say "behind" or "in front of"."""
     parts = list(_PART.finditer(text))
@@ -95,7 +100,11 @@ def direction_phrases(text: str, are_relations: bool) -> Iterator[Phrase]:
         if part.start() in everyday or (not are_relations and _OF_A_THING.match(text, part.start())):
             continue
         direction = frozenset([_part_name(part)])
-        if phrase and _JOINS.fullmatch(text, phrase.end, part.start()):
+        if (
+            phrase
+            and _JOINS.fullmatch(text, phrase.end, part.start())
+            and not _is_corrected(text, phrase, part.start())
+        ):
             phrase = Phrase(phrase.start, part.end(), direction.union(phrase.way))
             continue
         if phrase:

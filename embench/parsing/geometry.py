@@ -44,7 +44,8 @@ _ASIDE_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _ASIDE_AFTER = re.compile(
-    r"[)\]]{0,2} (?:(?:is|was|would be) (?:not|wrong|incorrect|too|the origin)|isn't|is (?:\w+ )?at\b"
+    r"[)\]]{0,2} (?:(?:is|was|would be) (?:not|wrong|incorrect|too|the origin)|isn't"
+    r"|(?:is|appears|lies|sits) (?:\w+ )?at\b"
     r"|is the (?:cent|middle)\w+ of the (?:image|picture)|image\b"
     r"|pixels? in size)"
     r"|\): ?[(\[]"
@@ -52,7 +53,7 @@ _ASIDE_AFTER = re.compile(
 # The place of something else, by which the reply finds its way.
 _REFERS = re.compile(
     r"\b(?:other|another|nearby|neighbou?ring|next to|beside|near the|(?:left|right|front) of|above|below|behind|under"
-    r"|second|also|which is|that is|between|from the|unlike|whereas|while|compared|note|reference"
+    r"|second|also|currently|which is|that is|between|from the|unlike|whereas|while|compar\w+|note|reference"
     r"|cent(?:er|re) of the (?:image|picture|frame))\b|另一|旁边|而|, at [(\[]",
     re.IGNORECASE,
 )
@@ -60,7 +61,9 @@ _REFERS_AFTER = re.compile(
     r"\b(?:f[au]rther|too|would|instead|different|not|(?:behind|beside|to|of) it)\b", re.IGNORECASE
 )
 # "The cup is at ..." gives a place. "The cup at ... is empty" only says which cup is meant.
-_PLACES = re.compile(r"(?:\b(?:is|are|be|lies|sits|it)\b(?: \w+){0,4}|[:=在是为])\W{1,3}$", re.IGNORECASE)
+_PLACES = re.compile(
+    r"(?:\b(?:is|are|be|lies|sits|appears|it|should)\b(?: \w+){0,4}|[:=在是为])\W{1,3}$", re.IGNORECASE
+)
 _NAMES_THE_ANSWER = re.compile(
     r"\b(?:it(?:'s| is| should be| must be)|should be|(?:point|box|coordinates?|target|location|position)"
     r"(?: \w+){0,5} (?:is|are|be)|i(?:'d| would| will)? (?:choose|pick|select|point)(?: \w+)?)"
@@ -149,6 +152,7 @@ def _in_prose(text: str, shapes: list[Stated], count: int) -> tuple[Stated | Non
     """The shape that the prose concludes with, or else the only one that it gives for its own sake."""
     own: list[Stated] = []
     placed: list[Stated] = []
+    named: list[Stated] = []
     concluded: list[Stated] = []
     end_of_last = 0
     for shape in shapes:
@@ -160,22 +164,25 @@ def _in_prose(text: str, shapes: list[Stated], count: int) -> tuple[Stated | Non
         is_named = _NAMES_THE_ANSWER.search(clause)
         rest_of_sentence = re.split(r"\.\s|\n|[(\[]", text[shape.end : shape.end + 100])[0]
         refers = _REFERS.search(clause) or _REFERS_AFTER.search(rest_of_sentence)
-        if CONCLUDES.search(clause) or (is_named and not (refers and own)):
+        if CONCLUDES.search(clause):
             concluded.append(shape)
+        elif is_named and not (refers and own):
+            named.append(shape)
         if not refers or not placed:
             own.append(shape)
             if _PLACES.search(clause):
                 placed.append(shape)
 
-    own = placed or own
-    fitting = [shape for shape in own if len(shape.values) == count]
-    concluded = [shape for shape in concluded if len(shape.values) == count or not fitting]
+    if any(len(shape.values) == count for shape in own):  # Then a box is only the working for a point.
+        concluded, named, placed, own = (
+            [shape for shape in each if len(shape.values) == count] for each in (concluded, named, placed, own)
+        )
     if concluded:
         return concluded[-1], Rule.CONCLUDED
-    own = fitting or own
-    if len({shape.values for shape in own}) == 1:
-        return own[0], Rule.MENTIONED
-    return None, Rule.CONFLICT if own else Rule.NOTHING
+    best = named or placed or own
+    if len({shape.values for shape in best}) == 1:
+        return best[0], Rule.CONCLUDED if named else Rule.MENTIONED
+    return None, Rule.CONFLICT if best else Rule.NOTHING
 
 
 def _ranked(text: str, shapes: list[Stated], count: int, cut: bool) -> Iterator[tuple[Stated | None, Rule]]:
@@ -205,7 +212,7 @@ def _strongest_evidence(text: str, cut: bool, count: int, size: Sequence[float])
     if evidence.answer is None:
         return evidence
     if shape.is_box and count == 2:
-        if not any(map(str.isalpha, text)):  # Four bare numbers could as well be two points.
+        if not any(map(str.isalpha, text)) and "[[" not in text:  # Four bare numbers could as well be two points.
             return Evidence(None, Rule.CONFLICT, evidence.span)
         x1, y1, x2, y2 = shape.values
         shape = shape._replace(values=((x1 + x2) / 2, (y1 + y2) / 2))

@@ -42,7 +42,9 @@ _BEFORE_OWN_TEXT = re.compile(r"[\s.:,()\[\]'\"-]{0,6}(?:(?:the|an?|to|my|option
 
 # Options that are also among the commonest words. They name an option only where no noun or verb follows.
 _COMMON_WORDS = frozenset({"yes", "no", "non", "som", "most", "all", "both", "neither", "sam", "other", "mor", "less"})
-_ENDS_A_PHRASE = re.compile(r" ?(?:[^\w\s-]|- |\n|$)| (?:of|are|is|because|since|as|or)\b")
+_ENDS_A_PHRASE = re.compile(
+    r" ?(?:(?!, I can help|, of course|/no \w)[^\w\s-]|- |\n|$)| [A-Z][.)] | (?:of|are|is|because|since|as|or)\b"
+)
 _PRONOUN_ONE = re.compile(r"\b(?:the|this|that|which|no|each|any|other|\w+est) one$", re.IGNORECASE)
 _NUMBERS_A_THING = re.compile(
     r"(?:\b(?:frames?|steps?|image|picture|figure|photo|option|row|column|shelf|line|level|camera|question|no\.)\s"
@@ -58,6 +60,8 @@ _PARTICLES = frozenset({"up", "down", "on", "off", "out", "away", "back"})
 _COUNTS_THE_INPUT = re.compile(
     r"[ -](?:video )?(?:frames?|images|pictures|photos|options|choices|fps|seconds?|minutes?)\b"
 )
+# A word this long is rare enough for half of an option's text to name it.
+_LONG_WORD = 8
 _SIGNS = frozenset("√^/π")
 
 
@@ -118,12 +122,23 @@ class Options:
         }
 
     @cached_property
+    def _shared_words(self) -> set[str]:
+        counts = Counter(word for words in self.forms.values() for word in set(words))
+        return {word for word, count in counts.items() if count > 1}
+
+    @cached_property
     def _wordings(self) -> dict[str, list[tuple[list[str], str]]]:
         """By its first word, each way to word an option, with the option's letter. The longest come first."""
         wordings = [(words, letter) for letter, words in self.forms.items()]
         for letter, (first, *rest) in self.forms.items():
             if first in rest and not is_number(first):  # "Turn left, then right" leaves out the second "turn".
                 wordings.append(([first, *(word for word in rest if word != first)], letter))
+            if len(rest) == 3 and not set(self.forms[letter]) & self._shared_words:
+                for half in ([first, rest[0]], rest[1:]):  # "Manhattan-style", or "piecewise linear".
+                    if max(map(len, half)) >= _LONG_WORD:
+                        wordings.append((half, letter))
+            if [first, *rest] == ["non", "of", "abov"]:
+                wordings += [(["non", "of", last], letter) for last in ("thes", "them", "option")]
             if len(rest) > 1 and rest[0] in _PARTICLES:  # "Pick the sponge up".
                 wordings.append(([first, *rest[1:], rest[0]], letter))
             if rest == ["°"] or (rest == ["shap"] and len(first) == 1 and first.upper() not in self.letters):
@@ -240,14 +255,16 @@ class Options:
         return merged
 
     def shortened(self, text: str) -> str | None:
-        """The one option of which the whole text is the short name, as "the spoon" is of "The wooden spoon"."""
-        forms = [word.form for word in self.words(text)]
+        """The one option of which the whole text is the short name, such as "the spoon" or "the green one"."""
+        forms = [word.form for word in self.words(re.sub(r" one\W*$", "", text))]
         if not forms or any(map(is_number, forms)) or any(direction_phrases(text, True)):
             return None
         letters = [letter for letter, words in self.forms.items() if set(forms) <= set(words)]
         if len(letters) != 1 or "then" in self.texts[letters[0]]:
             return None
-        return letters[0] if self.forms[letters[0]][-1] == forms[-1] else None
+        words = self.forms[letters[0]]
+        says_what_differs = set(words) - set(forms) <= self._shared_words
+        return letters[0] if says_what_differs or words[-1] == forms[-1] else None
 
 
 def _letters_by_way(ways: Mapping[str, Direction | Route]) -> dict[Direction | Route, str]:

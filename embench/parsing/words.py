@@ -26,6 +26,7 @@ _SPELLINGS = {
     "rectangl": "rectangular",
     "triangl": "triangular",
     "zigzag": "zigzagging zigzagged",
+    "plac": "spot",
     "gray": "grey",
     "go": "goes going went",
     "counterclockwis": "anticlockwise",

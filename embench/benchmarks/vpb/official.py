@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from embench.benchmarks.base import OfficialRule
 from embench.benchmarks.totals import Totaller
 from embench.config import Scoring
@@ -43,7 +41,7 @@ class VpbCurve(OfficialRule):
         grade = grade_curve(item, prediction, "official", scoring)
         if progress := prediction["progress"]:
             grade.answer = f"{progress[0]:g}% to {progress[-1]:g}%, over {len(frames)} frames"
-        has_every_point = np.isin(reference_at(item, scoring.eval_points)["frames"], frames).all()
+        has_every_point = set(frames).issuperset(reference_at(item, scoring.eval_points)["frames"])
         grade.facts["interpolated"] = scoring.interpolate and grade.record is not None and not has_every_point
         return grade
 
