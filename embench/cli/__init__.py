@@ -1,5 +1,7 @@
 """The command line: arguments in, exit status out. A command is imported only when it runs, so --help is quick."""
 
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -15,6 +17,8 @@ from embench.report.formats import printable
 _SIGNALLED = 128
 _SIGPIPE = 13
 _MAX_LINE_CHARS = 1500
+# Importing makes many objects and no garbage, so Python's default of 700 wastes time.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Messages(logging.Handler):
@@ -45,6 +49,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.propagate = False
     earlier_handler = signal.signal(signal.SIGTERM, _terminate)
+    earlier_thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if argv is None:  # The process ends with the command, and need not search every module for garbage as it does.
+        atexit.register(gc.freeze)
     try:
         arguments = parse(list(sys.argv[1:] if argv is None else argv))
         from embench.cli.commands import COMMANDS
@@ -66,6 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _say("Stopped. Stored replies are kept; the same command carries on")
         return _SIGNALLED + int(stop.args[0] if stop.args else signal.SIGINT)
     finally:
+        gc.set_threshold(*earlier_thresholds)
         signal.signal(signal.SIGTERM, earlier_handler)
         log.removeHandler(handler)
         log.propagate = True

@@ -72,7 +72,7 @@ def _questions_in(value: Any, where: str, episode: str = "") -> Iterator[Record 
         yield record
         return
     nested = {}
-    if "question" not in record and "gt" not in record:
+    if "question" not in record:
         nested = {key: field for key, field in value.items() if _holds_questions(field)}
     if not nested:
         if episode and not episode_of(record):
@@ -95,7 +95,7 @@ def _questions_in(value: Any, where: str, episode: str = "") -> Iterator[Record 
 def _questions_in_list(elements: Iterator[tuple[Any, str]]) -> Iterator[Record | RowError]:
     """The questions in a list. A group of questions is an episode. If it has no name, its index names it."""
     for index, (element, where) in enumerate(elements):
-        is_question = isinstance(element, dict) and any(fold(key) in ("question", "gt") for key in element)
+        is_question = isinstance(element, dict) and any(fold(key) == "question" for key in element)
         episode = "" if is_question else f"#{index}"
         yield from _questions_in(element, where, episode)
 
