@@ -1,6 +1,7 @@
 """Finished runs, read back for comparing and reporting. Neither needs the benchmark's data."""
 
 import functools
+import gc
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -47,7 +48,12 @@ def _read_run(folder: RunFolder) -> Run:
 
 
 def read_runs(paths: Sequence[PathLike]) -> list[Run]:
-    return [_read_run(folder) for path in paths for folder in RunFolder.find(path)]
+    runs = []
+    for folder in (folder for path in paths for folder in RunFolder.find(path)):
+        runs.append(_read_run(folder))
+        # Scores hold millions of lists and no cycles. The collector would go through them all again and again.
+        gc.freeze()
+    return runs
 
 
 def by_benchmark(runs: Sequence[Run]) -> dict[str, dict[str, Run]]:
