@@ -67,8 +67,9 @@ def _stamp(job: Job, shown_files: Sequence[Mapping[str, str | None]]) -> str:
     folder = job.folder
     stored = [folder.path / name for name in ("run.json", *RESULTS)]
     stored += [path for journal in folder.journals for path in journal.files()]
-    items = _items_digest(job.selection.items)
-    return digest_of([_CODE, sys.version, job.record().model_dump(), items, shown_files, _files_digest(stored)])
+    asking = [job.record().model_dump(), job.template.digest]
+    data = [_items_digest(job.selection.items), shown_files]
+    return digest_of([_CODE, sys.version, asking, data, _files_digest(stored)])
 
 
 def is_up_to_date(job: Job) -> bool:
