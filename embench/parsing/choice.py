@@ -21,6 +21,7 @@ from embench.parsing.final_part import read_final_part
 from embench.parsing.mentions import NO_OPTION, Options
 from embench.parsing.reply_text import ANSWER_MARKER
 
+# Besides "Answer:": the other words that introduce an option, in English, in tags, and in other languages.
 _MARKER = re.compile(
     ANSWER_MARKER.pattern
     + r"|\b(?:correct|best|right|final|likely|appropriate|accurate|closest|my|selected|chosen)[ _]"
@@ -113,9 +114,8 @@ def choice_evidence(reply: str, options: Mapping[str, str], cut: bool = False) -
         options: Each option's text, by its capital letter. None of them is blank.
         cut: Whether the reply is unfinished. Then only an outright statement counts.
     """
-    return read_final_part(
-        reply, functools.partial(_strongest_evidence, options=_analysed(tuple(options.items()))), cut
-    )
+    find = functools.partial(_strongest_evidence, options=_analysed(tuple(options.items())))
+    return read_final_part(reply, find, cut)
 
 
 def read_choice(reply: str, options: Mapping[str, str], cut: bool = False) -> str | None:

@@ -32,7 +32,9 @@ _THINKS_AGAIN = re.compile(
     r"\b(?:however|but|instead|again|correct\w*|better|revis\w+|updat\w+|mistake|error|should be)\b|但|正确",
     re.IGNORECASE,
 )
-_BRIEF_ANSWER = re.compile(r"\s*+[^\s<][^\n]{0,60}?(?:\.\s|\n|。)")
+_SAYS_ANSWER = re.compile(r"answer|correct|best|final|choose|答案|正确", re.IGNORECASE)
+# "Answer: <letter>" and "Answer: (x, y)" only echo the prompt.
+_BRIEF_ANSWER = re.compile(r"\s*+(?![(\[]?(?:[xX]\d?[,\n]|letter|value))[^\s<][^\n]{0,60}?(?:\.\s|\n|。)")
 # What may come before a firm marker in its sentence, besides a word that concludes.
 _PLAIN_LEAD = re.compile(
     r"[\W\d]*(?:(?:the|my|our|a|most|correct|best|right|and|but|however|then|now|well|okay|yes|no|actually|finally|i|am"
@@ -128,10 +130,12 @@ def is_supposed(text: str, position: int) -> bool:
     return bool(supposition and not _RETURNS.search(lead, supposition.end()))
 
 
-def _still_stands(text: str, earlier: Marker, position: int) -> bool:
-    """Whether a marker gave a brief answer, and nothing from there to `position` reasons its way to another."""
-    if not _BRIEF_ANSWER.match(text, earlier.end):
+def _still_stands(text: str, earlier: Marker, later: re.Match[str]) -> bool:
+    """Whether a marker gave a brief answer, and nothing up to the later marker reasons its way to another."""
+    is_weaker = ANSWER_MARKER.search(later[0]) and not _SAYS_ANSWER.search(text, earlier.start, earlier.end)
+    if is_weaker or not _BRIEF_ANSWER.match(text, earlier.end):
         return False
+    position = later.end()
     start = max(earlier.end, position - 600)
     return not (CONCLUDES.search(text, start, position) or _THINKS_AGAIN.search(text, start, position))
 
@@ -157,7 +161,7 @@ def markers(text: str, pattern: re.Pattern[str] = ANSWER_MARKER) -> list[Marker]
             continue
         is_plain = _PLAIN_LEAD.fullmatch(lead) or CONCLUDES.search(lead)
         is_firm = is_final or (not is_tentative and bool(is_plain or words.startswith("answer:")))
-        if is_firm and not is_final and firm and _still_stands(text, firm, match.end()):
+        if is_firm and not is_final and firm and _still_stands(text, firm, match):
             is_firm = False
         found.append(Marker(match.start(), match.end(), is_final, is_firm))
         if is_firm:

@@ -88,9 +88,8 @@ def _final_list(text: str, entries: list[Entry]) -> list[Entry]:
     """The entries that stand at the end: a later list replaces an earlier one, amends it or goes on from it."""
     lists = _lists(text, entries)
     # Beside a list, times and percentages in prose are commentary.
-    listed = [each for each in lists if not _is_commentary(text, each)]
     if sum(entry.form != Form.PROSE for entry in entries) > 1:
-        lists = listed
+        lists = [each for each in lists if not _is_commentary(text, each)]
     final: list[Entry] = []
     for each in lists:
         lead_in = text[final[-1].span[1] : each[0].span[0]] if final else ""

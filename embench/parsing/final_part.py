@@ -21,9 +21,9 @@ Finder = Callable[[str, bool], Evidence[Answer]]
 _MOST_QUESTIONS = 3
 _MOST_RETRACTIONS = 4
 _QUESTION_HEADING = (
-    r"(?:^[ #>-]{0,6}|(?<=[.!)] ))(?:(?:(?:next|new|another|follow-up|bonus|second) )?(?:question|problem)"
+    r"(?:^[ #>-]{0,6}|(?<=[.!)] ))(?:(?:(?:next|new|another|follow-up|bonus|second) )?question"
     r"(?: ?#?\d{1,3}[.)]?)? ?(?::|$)|question \d{1,3}[.)]|q ?\d{0,3}:|(?:下一个?)?(?:问题|题目?) ?\d{0,3}:"
-    r"|(?:human|user|instruction|task) ?:)"
+    r"|(?:human|user) ?(?::|$)|(?:problem|instruction)(?: \d{1,3})?:(?=[\s\S]{0,600}?(?:solution|response):))"
 )
 # A question without a heading is followed by options or an answer of its own. "Is that right?" is no new question.
 _BARE_QUESTION = (
@@ -83,6 +83,14 @@ def _is_whole_reply(lead: str, evidence: Evidence[Answer]) -> bool:
     return evidence.answer is not None and len(lead) <= _LONGEST_BRIEF_ANSWER
 
 
+def _works_by_questions(lead: str, turn: str) -> bool:
+    """Whether the model puts questions to itself on the way to a final answer that is still to come."""
+    if "?" not in lead:
+        return False
+    finals = [marker for marker in markers(turn) if marker.is_final]
+    return bool(finals) and finals[0].start > len(lead)
+
+
 def read_own_turn(reply: str, find: Finder[Answer], cut: bool = False) -> Evidence[Answer]:
     """What `find` reads in the model's own turn, short of any question that it went on to invent.
 
@@ -94,6 +102,8 @@ def read_own_turn(reply: str, find: Finder[Answer], cut: bool = False) -> Eviden
     turn, ran_on = own_turn(reply)
     for question in islice(_NEW_QUESTION.finditer(turn.text, 1), _MOST_QUESTIONS):
         lead = turn.part(0, question.start())
+        if _works_by_questions(lead.text, turn.text):
+            break
         evidence = _find_in(lead, find, False)
         if evidence.is_committed and evidence.rule != Rule.CONCLUDED:
             return evidence

@@ -115,10 +115,11 @@ def _after_markers(text: str, found: list[Marker], shapes: list[Stated], count: 
     """For each marker, the first shape that follows it closely. In a sentence, one of the wanted kind comes first."""
     for marker in found:
         near = [shape for shape in shapes if 0 <= shape.start - marker.end < _FARTHEST_FROM_MARKER]
-        if near and not DECLINES.search(text, marker.end, near[0].start):
+        lead = text[marker.end : near[0].start] if near else ""
+        if near and not DECLINES.search(lead) and ". " not in _MARKUP.sub("", lead):
             on_its_line = [shape for shape in near if "\n" not in text[near[0].start : shape.start]]
             fitting = [shape for shape in on_its_line if len(shape.values) == count]
-            yield near[0] if not fitting or _is_bare(text[marker.end : near[0].start]) else fitting[0]
+            yield near[0] if not fitting or _is_bare(lead) else fitting[0]
 
 
 def _standing_alone(text: str, shapes: list[Stated], count: int, cut: bool) -> Iterator[Stated]:
@@ -164,7 +165,7 @@ def _in_prose(text: str, shapes: list[Stated], count: int) -> tuple[Stated | Non
         is_named = _NAMES_THE_ANSWER.search(clause)
         rest_of_sentence = re.split(r"\.\s|\n|[(\[]", text[shape.end : shape.end + 100])[0]
         refers = _REFERS.search(clause) or _REFERS_AFTER.search(rest_of_sentence)
-        if CONCLUDES.search(clause):
+        if CONCLUDES.search(clause) and (is_named or not (refers and own)):
             concluded.append(shape)
         elif is_named and not (refers and own):
             named.append(shape)

@@ -23,6 +23,7 @@ _ANSWER_BOX = re.compile(r"<answer>|<\|begin_of_box\|>|<\|begin_of_solution\|>",
 _ANSWER_BOX_END = re.compile(r"</answer>|<\|end_of_box\|>", re.IGNORECASE)
 _USER = r"(?:user|human|system|用户)"
 _ASSISTANT = r"(?:assistant|model|助手)"
+_NAMES_THE_ASSISTANT = re.compile(_ASSISTANT, re.IGNORECASE)
 # A token that ends a turn, or the heading of a turn: in a chat template's tokens, or in what decoding leaves of them.
 _TURN_BREAK = re.compile(
     r"<\|(?:im_end|eot_id|endoftext|end_of_text|end|return|eom_id)\|>|<end_of_(?:turn|utterance)>|<turn\|>|</s>|<eos>"
@@ -30,7 +31,7 @@ _TURN_BREAK = re.compile(
     rf"|(?:<\|im_start\|>|<start_of_turn>|<\|turn>|<\|start_header_id\|>|<\|start\|>|<[|｜])(?:(?P<user>{_USER})"
     rf"|{_ASSISTANT})"
     r"(?:[|｜]>)?|(?P<instruction>\[INST\])"
-    rf"|^[ #*]{{0,6}}(?:(?P<named_user>{_USER})|assistant|助手)\*{{0,2}}(?: ?[:：]|\r?$)"
+    rf"|^[ #*]{{0,6}}(?:(?P<named_user>{_USER})|assistant|助手|model(?=\r?$))\*{{0,2}}(?: ?[:：]|\r?$)"
     r"|(?-i:\b(?:(?P<capital_user>USER)|ASSISTANT):)",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -174,7 +175,11 @@ def _first_turn(speech: Traced) -> tuple[Traced, bool]:
     """
     start = 0
     is_echo = False
-    for mark in _TURN_BREAK.finditer(speech.text):
+    marks = list(_TURN_BREAK.finditer(speech.text))
+    if not any(_NAMES_THE_ASSISTANT.search(mark[0]) for mark in marks):
+        # With no second party, "Human: at the sink" may describe the scene.
+        marks = [mark for mark in marks if not mark["named_user"]]
+    for mark in marks:
         said = _CHAT_TOKEN.sub("", speech.text[start : mark.start()])
         if not is_echo and any(map(str.isalnum, said)):
             return speech.part(start, mark.start()), bool(speech.text[mark.end() :].strip())

@@ -33,7 +33,7 @@ _SPELLINGS = {
 }
 _STANDARD = {spelling: word for word, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _STANDARD |= {name: str(number) for number, name in enumerate(NUMBER_WORDS)}
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|(?<!s)s|e)$")
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ly|ed|es|(?<!s)s|e)$")
 
 
 class Word(NamedTuple):
