@@ -15,8 +15,11 @@ ZEROED = "the end of the file is only zeros"
 
 _BLOCK_BYTES = 1 << 16
 # The formats that have no check of their own never end in this many zeros.
-_MOST_PADDING = {"asf": 1 << 16}
-_USUAL_MOST_PADDING = 4096
+_MOST_PADDING = 4096
+# An ASF packet is padded with zeros, and has at most this size.
+_ASF_MOST_PADDING = 1 << 16
+# The types of the tags that hold sound, pictures and metadata.
+_FLV_TAGS = (8, 9, 18)
 
 _MP4_HEADER_BYTES = 8
 # The boxes that lead to the tables of frames.
@@ -202,12 +205,54 @@ def _check_gif(file: _File) -> None:
         position += 1
 
 
+def _check_flv(file: _File) -> None:
+    position = int.from_bytes(file.read(5, 4)) + 4
+    while position < file.size and (header := file.expect_header(position, 11))[0] in _FLV_TAGS:
+        position += len(header) + int.from_bytes(header[1:4])
+        file.expect_header(position, 4)  # A tag is followed by its own size.
+        position += 4
+
+
+def _check_ivf(file: _File) -> None:
+    position = 32
+    while position < file.size:
+        header = file.expect_header(position, 12)
+        position += len(header) + int.from_bytes(header[:4], "little")
+        file.expect_end(position)
+
+
+def _check_ogg(file: _File) -> None:
+    position = 0
+    while position < file.size and (header := file.expect_header(position, 27)).startswith(b"OggS"):
+        piece_sizes = file.read(position + len(header), header[-1])
+        position += len(header) + header[-1] + sum(piece_sizes)
+        file.expect_end(position)
+
+
+def _check_asf(file: _File) -> None:
+    # The header and then the data each start with an id of 16 bytes and a size of 8.
+    data_start = int.from_bytes(file.read(16, 8), "little")
+    file.expect_end(data_start)
+    file.expect_end(data_start + int.from_bytes(file.read(data_start + 16, 8), "little"))
+    if file.size - file.content_end >= _ASF_MOST_PADDING:
+        raise _Damaged(ZEROED)
+
+
+def _check_padding(file: _File) -> None:
+    if file.size - file.content_end >= _MOST_PADDING:
+        raise _Damaged(ZEROED)
+
+
 _CHECKS = {
     "mov": _check_mp4,
     "matroska": _check_matroska,
     "avi": _check_avi,
     "mpegts": _check_transport_stream,
     "gif": _check_gif,
+    "flv": _check_flv,
+    "ivf": _check_ivf,
+    "ogg": _check_ogg,
+    "asf": _check_asf,
 }
 
 
@@ -218,12 +263,9 @@ def damage_at_end(clip: IO[bytes], format: str) -> str | None:
         clip: The open file.
         format: FFmpeg's name for its format.
     """
-    file = _File(clip)
-    name = format.partition(",")[0]
-    if name not in _CHECKS:
-        return ZEROED if file.size - file.content_end >= _MOST_PADDING.get(name, _USUAL_MOST_PADDING) else None
+    check = _CHECKS.get(format.partition(",")[0], _check_padding)
     try:
-        _CHECKS[name](file)
+        check(_File(clip))
     except _Damaged as damage:
         return str(damage)
     return None

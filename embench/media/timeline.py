@@ -61,7 +61,7 @@ def _check_file(media: Media, container: Any, stream: Any) -> None:
     with media.open() as file:
         cause = damage_at_end(file, container.format.name)
         size = file.seek(0, 2)
-    entries = getattr(stream, "index_entries", ())  # Older versions of PyAV do not show the index.
+    entries: Any = getattr(stream, "index_entries", ())  # Older versions of PyAV do not show the index.
     if not cause and len(entries) > 0 and entries[-1].pos + entries[-1].size > size:
         cause = CUT_SHORT
     if cause:

@@ -39,6 +39,8 @@ KINDS = {
     "ts": ("mpegts", "libx264", "aac", {}),
     "m2ts": ("mpegts", "libx264", "aac", {"mpegts_m2ts_mode": "1"}),
     "gif": ("gif", "gif", None, {}),
+    "flv": ("flv", "libx264", "aac", {}),
+    "ivf": ("ivf", "libvpx-vp9", None, {}),
 }
 _PIXELS = {"gif": "rgb8", "mjpeg": "yuvj420p"}
 _ENCODER_OPTIONS = {"libsvtav1": {"preset": "12"}, "libvpx-vp9": {"cpu-used": "8"}}
@@ -107,6 +109,14 @@ def test_the_message_names_the_damage(kind, tmp_path):
         sample_frames(cut, count=2)
     with pytest.raises(ItemError, match="the end of the file is only zeros"):
         sample_frames(zeroed, count=2)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("clip.ogv", "libvpx"), ("clip.asf", "wmv2"), ("clip.mpg", "mpeg2video")])
+def test_rarer_formats_are_refused_when_cut_short_or_half_zeroed(name, codec, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (FRAMES, 128, 192, 3), np.uint8)
+    data = clips.write(tmp_path / name, noise, codec, rate=25, options={"b": "20M"}).read_bytes()
+    assert outcome(data)[0] == [0, FRAMES - 1]
+    assert [outcome(each) for _, each in damaged(data, [len(data) // 2 + 1001])] == [None, None]
 
 
 def test_an_index_of_fragments_shows_a_cut_between_two_of_them(tmp_path):
