@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from embench.benchmarks import Benchmark
 from embench.parsing.evidence import Rule
-from embench.scoring.judge import Judge
+from embench.scoring.judge import DECLINED, Judge
 from embench.store.folder import Replies
 from embench.store.records import RunRecord, StoredReply
 from embench.strategies import with_shuffling
@@ -36,7 +36,9 @@ def _apply_judge(benchmark: Benchmark, graded: Sequence[_Graded], judge: Judge) 
     ]
     verdicts = judge.verdicts([(each.item, reply) for each, reply in cases]) if cases else []
     for (each, reply), verdict in zip(cases, verdicts, strict=True):
-        if verdict is not None:
+        if verdict == DECLINED:  # The rules' reading stands.
+            each.score.facts["judge_declined"] = True
+        elif verdict is not None:
             each.score = benchmark.score(each.item, replace(reply, text=verdict), judge.scoring)
             each.score.facts["judged"] = True
             each.score.facts["evidence"] = {"rule": Rule.JUDGE.value, "span": None}
