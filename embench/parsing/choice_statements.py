@@ -64,6 +64,8 @@ def _text_at(text: str, start: int, options: Options) -> tuple[str, int] | None:
     line = text[start : min(_line_end(text, start), start + options.longest + _ROOM_AROUND_TEXT)]
     if not any(map(str.isalnum, line)):
         return None
+    if letter := options.quoted_by(line):
+        return letter, start + len(line.rstrip(" .!\"'"))
     named = options.named_by_text(line)
     if not named or not _BEFORE_TEXT.fullmatch(line, 0, named[0].start):
         return None

@@ -39,7 +39,7 @@ _EVERYDAY = re.compile(
     r"|\bleft (?:the|an?|it|his|her|their|my|your|out|over|off|open|behind|blank|empty|with|unanswered|untouched)\b"
     r"|(?:that's|that is|you're|you are|\ball|not quite|(?-i:\b[A-Z])\)? (?:is|seems|looks)) right\b"
     r"|\bright(?=[ -](?:now|away|answer|option|choice|one|thing|time|next|beside|there|here|after|before|behind|ahead"
-    r"|above|below|under|by|back|in front|at the|up|angle|angled|triangle)\b)"
+    r"|above|below|under|by|in front|at the|up|angle|angled|triangle)\b)"
     r"|\b(?:left|right)(?= (?:hand|arm|foot|leg|eye)s?\b(?! side))|\b(?:front|back|rear)(?= (?:door|yard|wall|seat)\b)",
     re.IGNORECASE,
 )

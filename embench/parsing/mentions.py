@@ -254,6 +254,12 @@ class Options:
                 merged.append(mention)
         return merged
 
+    def quoted_by(self, text: str) -> str | None:
+        """The one option that the whole text repeats exactly, even if another differs only in a word's ending."""
+        said = text.strip(" .!\"'").casefold()
+        letters = [letter for letter, option in self.texts.items() if option.rstrip(" .!").casefold() == said]
+        return letters[0] if len(letters) == 1 and len(said) > 1 else None
+
     def shortened(self, text: str) -> str | None:
         """The one option of which the whole text is the short name, such as "the spoon" or "the green one"."""
         forms = [word.form for word in self.words(re.sub(r" one\W*$", "", text))]
