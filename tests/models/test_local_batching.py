@@ -44,7 +44,7 @@ def test_short_replies_do_not_wait_for_a_long_one(parts):
 def test_requests_are_taken_only_as_there_is_room(parts):
     requests = (Request(str(at), (), "Why?", 3) for at in range(100))
     next(back_end(parts, batch_size=2).generate(requests))
-    assert len(list(requests)) > 90
+    assert len(list(requests)) > 85
 
 
 def test_running_out_of_memory_on_long_prompts_leaves_short_ones_their_full_batch(parts):

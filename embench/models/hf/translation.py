@@ -13,10 +13,12 @@ from embench.models.hf.inputs import Question, prepare
 from embench.models.hf.thinking import marks_thinking
 from embench.models.layout import prefix_key
 from embench.models.thinking import separate_thinking
+from embench.support.launch import launcher_place
+from embench.support.threads import cores
 from embench.types import Failure, Reply, Request
 
 SIZE_ADVICE = "lower --frames, --fps or --max-pixels, or use --frames-as grid"
-_GROUPS_AHEAD = 8
+_MOST_GROUPS_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,12 @@ class Setup:
     variables: dict[str, Any]
     thinks: bool
     version: str
+
+
+def _groups_ahead() -> int:
+    """One group for each of this rank's cores. More would not be ready sooner, and would be kept from other ranks."""
+    own_cores = cores() // launcher_place().local_size
+    return max(1, min(own_cores, _MOST_GROUPS_AHEAD))
 
 
 def _by_prefix(questions: Sequence[Question]) -> list[list[Question]]:
@@ -73,8 +81,7 @@ class Translator:
         """Groups of questions that agree up to their last picture or clip. They are prepared in the background."""
         groups = by_media(requests) if self.setup.share else ([request] for request in requests)
         encode = functools.partial(prepare, self.processor, family=self.setup.family, variables=self.setup.variables)
-        ahead = min(_GROUPS_AHEAD, (self.setup.batch_size or _GROUPS_AHEAD) + 1)
-        for each in prepared(groups, encode, ahead):
+        for each in prepared(groups, encode, _groups_ahead()):
             if isinstance(each, Failure):
                 yield each
                 continue
