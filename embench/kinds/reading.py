@@ -1,6 +1,7 @@
 """Readings of instruments: the answer is a number or a time with its unit, and the reference is an interval."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from embench.config import Scoring
@@ -14,13 +15,18 @@ from embench.parsing.readings import Readings
 from embench.types import Item, Media, Metric, Reply, Row, Score, Values
 
 # If an item's label cannot be read, this stands in for it, so that the report can still show what the reply states.
-_ANY_NUMBER = {"interval": [-1, -1]}
+_STAND_IN_LABEL = {"interval": [-1, -1]}
 
 
 def label_of(item: Item) -> dict[str, Any] | None:
     """The item's parsed label, or None if it is too faulty for any reading to match it."""
+    return _parsed(str(item.reference))
+
+
+@lru_cache(maxsize=16)  # An item's label is needed three times in a row.
+def _parsed(reference: str) -> dict[str, Any] | None:
     try:
-        return parse_label(item.reference)
+        return parse_label(reference)
     except ValueError:
         return None
 
@@ -63,13 +69,13 @@ class Reading(Kind):
         return reasoning + form if variables["cot"] else form
 
     def evidence(self, item: Item, reply: Reply, scoring: Scoring) -> Evidence[Readings]:
-        label = label_of(item) or _ANY_NUMBER
+        label = label_of(item) or _STAND_IN_LABEL
         return read_reply(reply.text, label, reply.finish == "length")
 
     def grade(self, item: Item, answer: Readings | None, scoring: Scoring) -> Grade:
         label = label_of(item)
         if label is None:
-            _, reading = judge_readings(answer, _ANY_NUMBER)
+            _, reading = judge_readings(answer, _STAND_IN_LABEL)
             return Grade(reading, verdict_values(Verdict.miss(has_unit=False)), {"truth": []})
         verdict, reading = judge_readings(answer, label)
         return Grade(reading, verdict_values(verdict), {"truth": [each._asdict() for each in repaired(label)]})

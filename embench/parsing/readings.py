@@ -13,7 +13,6 @@ from functools import partial
 from embench.parsing.cues import DECLINES, Marker, by_rank, markers
 from embench.parsing.evidence import Evidence, Rule
 from embench.parsing.final_part import read_final_part
-from embench.parsing.number_words import NUMBER_WORDS as NUMBER_WORDS
 from embench.parsing.number_words import numbers_in_digits, times_in_digits
 from embench.parsing.quantities import Quantity, numbers_in, times_in
 from embench.parsing.reading_cues import HEDGE, Standing, is_part_of_working, sentence_around, standing
@@ -27,7 +26,8 @@ _MOST_WEIGHED = 60
 _LIST_NUMBER = re.compile(r"^[ \t]{0,8}\d{1,2}[.)][ \t]+(?=[A-Za-z]{3,}+[ :]\s?\w)", re.MULTILINE)
 _OPENS = re.compile(rf"[\s>#*]{{0,12}}+{HEDGE}(?:[AD]C |[NSEW]{{1,3}},? \(?)?", re.IGNORECASE)
 _ALTERNATIVE = re.compile(
-    rf"\s?(?:-|~|to|到|至|/)\s?|(?:[^\d,]{{0,30}},? \(?or(?: (?:maybe|perhaps|possibly|even))?|,?\s?或者?){HEDGE}",
+    r"\s?(?:-|~|to|到|至|/)\s?"
+    rf"|(?:[^\d,]{{0,30}},? \(?or(?: (?:maybe|perhaps|possibly|even| ?Answer:))?|,?\s?或者?){HEDGE}",
     re.IGNORECASE,
 )
 _BETWEEN = re.compile(r"between\s(?:the\s)?$", re.IGNORECASE)
@@ -169,11 +169,9 @@ class _Reader:
             return Evidence(None, Rule.DECLINED, declines.span())
         return None
 
-    def marked(self, cut: bool) -> Evidence[Readings] | None:
-        found = markers(self.text)
-        if cut and len(found) > 1 and "\n" not in self.text[found[-1].end :]:
-            found.pop()  # A reply that repeats its answer may be cut off in the middle of the number.
-        for marker in by_rank(found)[:_MOST_WEIGHED]:
+    def marked(self, found: list[Marker], is_firm: bool, cut: bool) -> Evidence[Readings] | None:
+        """What the best of the firm markers commits to, or the best of the others."""
+        for marker in by_rank([each for each in found if each.is_firm == is_firm])[:_MOST_WEIGHED]:
             end = next((later.start for later in found if later.start > marker.start), len(self.text))
             if evidence := self._marked(marker, end, cut):
                 return evidence
@@ -242,8 +240,16 @@ class _Reader:
             return Evidence(None, Rule.CONFLICT, (best[0].start, best[-1].end))
         return self._evidence(best[0], Rule.MENTIONED)
 
+    def _repeats(self, last: Marker, previous: Marker) -> bool:
+        """Whether the text ends in the middle of repeating an answer, perhaps within its number."""
+        return self.text.startswith(self.text[last.end :], previous.end)
+
     def read(self, cut: bool) -> Evidence[Readings]:
-        if evidence := self.marked(cut) or self.alone(cut):
+        found = markers(self.text)
+        if cut and len(found) > 1 and self._repeats(found[-1], found[-2]):
+            found.pop()
+        evidence = self.marked(found, is_firm=True, cut=cut) or self.alone(cut)
+        if evidence := evidence or self.marked(found, is_firm=False, cut=cut):
             return evidence
         if not cut:
             return self.prose(0, len(self.text))

@@ -59,15 +59,15 @@ def _key(spelling: str) -> str:
 @cache
 def _symbols() -> dict[str, str]:
     """The symbol of each simple unit, by the keys of its spellings."""
-    symbols = {}
+    symbols: dict[str, str] = {}
     for line in METRIC_UNITS.strip().splitlines():
         names = line.split("|")
         for prefix_line in ("", *PREFIXES):
             prefixes = prefix_line.split("|")
             for prefix in prefixes:
-                # "MM" and "ML" have the keys of "mm" and "mL", which come first.
                 for name in names:
                     for spelling in (prefix + name, f"{prefix} {name}"):
+                        # "MM" and "ML" have the keys of "mm" and "mL", which come first.
                         symbols.setdefault(_key(spelling), prefixes[0] + names[0])
     for line in OTHER_UNITS.strip().splitlines():
         names = line.split("|")

@@ -1,6 +1,7 @@
 """A record in a result file may list the options as its model saw them. Its reply's letter refers to those."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 
 from embench.data.records import Record, as_text
@@ -16,8 +17,9 @@ _BLANK = "n/a"
 
 
 def _comparable(text: str) -> str:
-    """An option's text without what a file may change: letter case, spacing and a final full stop."""
-    return " ".join(as_text(text).casefold().split()).removesuffix(".")
+    """An option's text without what a file may change: letter case and width, spacing and a final full stop."""
+    words = unicodedata.normalize("NFKC", text).casefold().split()
+    return " ".join(words).removesuffix(".")
 
 
 def stated_answer(record: Record) -> str | None:

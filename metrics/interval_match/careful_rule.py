@@ -5,6 +5,7 @@ It takes the value that the reply states, compares whole units, repairs faulty l
 
 import json
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from embench.metrics.interval_match.official_rule import Verdict, clock_seconds
@@ -35,11 +36,16 @@ class _Judgement(NamedTuple):
     value: float
 
 
+@lru_cache(maxsize=1024)
+def _plain_name(name: str) -> str:
+    return plain(name).strip()
+
+
 def _unit_names(units: Any) -> list[str]:
     """A label's units as a list of plain names, none of them blank."""
     if isinstance(units, str):
         units = [units]
-    names = [plain(name).strip() for name in units or []]
+    names = [_plain_name(name) for name in units or []]
     return [name for name in names if name]
 
 

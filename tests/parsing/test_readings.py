@@ -138,6 +138,7 @@ def test_the_rule_and_the_span(reply, rule, words):
 
 def test_a_repeated_answer_that_is_cut_off_in_its_number_still_stands():
     assert careful_verdict("Answer: 9.6 A\nAnswer: 9.6 A\nAnswer: 9", AMPERES, cut=True)[0].correct
+    assert careful_verdict("Answer: 9.4 A\nFinal Answer: 9.6 A", AMPERES, cut=True)[0].correct
 
 
 def test_the_score_holds_the_evidence_and_what_the_official_rule_read(tmp_path):
