@@ -179,7 +179,7 @@ def _pairs(benchmark: Benchmark, runs: Mapping[str, Run], pairs: Sequence[Pair])
         group.pairs.append(pair)
         group.scores |= {pair[0]: ours, pair[1]: theirs}
 
-    found = {}
+    found: dict[Pair, dict[str, Any]] = {}
     for group in by_items.values():
         found |= _differences_among(benchmark, group.scores, group.pairs)
     return [

@@ -6,7 +6,8 @@ embench's own code, the run is scored again. What a plug-in reads or imports can
 
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -62,13 +63,13 @@ def _items_digest(items: Iterable[Item]) -> str:
     return state.hexdigest()
 
 
-def _stamp(job: Job, shown_files: Sequence[Mapping[str, str | None]]) -> str:
+def _stamp(job: Job, items_digest: str, shown_files: Sequence[Mapping[str, str | None]]) -> str:
     """`shown_files` has, for each item, the digests of the pictures and clips that the model is shown."""
     folder = job.folder
     stored = [folder.path / name for name in ("run.json", *RESULTS)]
     stored += [path for journal in folder.journals for path in journal.files()]
     asking = [job.record().model_dump(), job.template.digest]
-    data = [_items_digest(job.selection.items), shown_files]
+    data = [items_digest, shown_files]
     return digest_of([_CODE, sys.version, asking, data, _files_digest(stored)])
 
 
@@ -81,12 +82,16 @@ def is_up_to_date(job: Job) -> bool:
     for item in job.selection.items:
         files = files_of(item) if job.shows_media else {}
         shown_files.append({name: _file_digest(media) for name, media in files.items()})
-    return path.read_bytes() == _stamp(job, shown_files).encode()
+    return path.read_bytes() == _stamp(job, _items_digest(job.selection.items), shown_files).encode()
 
 
-def stamp_results(job: Job, run: RunRecord) -> None:
-    """Stamps the results that have just been written, unless another try could complete them."""
-    if not job.is_all_built_in or not job.folder.read_summary()["complete"]:
+@contextmanager
+def stamping(job: Job, run: RunRecord) -> Iterator[None]:
+    """Stamps the results that the block writes, unless another try could complete them."""
+    # It is taken first, so that a mask which is changed during the scoring does not pass for the one that was scored.
+    items_digest = _items_digest(job.selection.items) if job.is_all_built_in else None
+    yield
+    if items_digest is None or not job.folder.read_summary()["complete"]:
         return
     # The replies say which files they were shown, so rank 0 need not read those that other ranks have read.
     replies = job.folder.replies_in_use(run)
@@ -94,4 +99,4 @@ def stamp_results(job: Job, run: RunRecord) -> None:
     for item in job.selection.items:
         reply = next(iter(replies[item.id].values()))
         shown_files.append({name: digest for name, digest in reply.media.items() if name != "mask"})
-    write_atomically(job.folder.path / STAMP, _stamp(job, shown_files))
+    write_atomically(job.folder.path / STAMP, _stamp(job, items_digest, shown_files))

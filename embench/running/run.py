@@ -11,7 +11,7 @@ from typing import Any
 from embench.config import Options, PathLike
 from embench.running.answering import Answering
 from embench.running.dry_run import dry_run
-from embench.running.freshness import is_up_to_date, stamp_results
+from embench.running.freshness import is_up_to_date, stamping
 from embench.running.plan import Job, Models, media_groups, plan
 from embench.running.ranks import Ranks
 from embench.running.results import write_results
@@ -160,8 +160,8 @@ def _finish(work: _Work, judge: JudgeModel) -> dict[str, Any]:
         if not work.has_one_copy:  # This refuses replies that another rank made from other media than rank 0's.
             review(job, Options())
         run = job.folder.read_run()
-        write_results(job.folder, run, job.selection, judge)
-        stamp_results(job, run)
+        with stamping(job, run):
+            write_results(job.folder, run, job.selection, judge)
     ranks.announce_results()
     return job.folder.read_summary()
 
