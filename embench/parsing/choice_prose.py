@@ -65,7 +65,7 @@ _OPENING_REASON = re.compile(
     re.IGNORECASE,
 )
 _QUESTIONS_PREMISE = re.compile(r"\bif (?!(?:\w+ ){1,3}(?:had|could)\b)[^,]{1,200},", re.IGNORECASE)
-_OPTION_LINE = re.compile(r"\W{0,4}[A-Z][.):] \w")
+_OPTION_LINE = re.compile(r"\W{0,4}([A-Z])[.):] ")
 _GIVES_THE_SCALE = re.compile(r"\b(?:each|every|assum\w+|typical\w*)(?: [a-z]+){1,4} $", re.IGNORECASE)
 _OPERATOR_BEFORE = re.compile(r"(?:[\d)°] ?[-x]|[+×*·÷]) ?\(?$")
 _OPERATOR_AFTER = re.compile(r"\)? ?(?:[+×*·÷=]|[-x] ?\d)")
@@ -200,11 +200,13 @@ def _picks(sentence: str, mention: Mention) -> bool:
     return (mention.is_explicit or is_last_word) and bool(_PICKS_BEFORE.search(before))
 
 
-def _only_lists(sentence: str, mentions: list[Mention]) -> bool:
-    """Whether a sentence is an option's letter and its text and no more, as in an echo of the options."""
-    if len(mentions) != 1 or not mentions[0].is_explicit or not _OPTION_LINE.match(sentence):
-        return False
-    return not any(map(str.isalnum, sentence[mentions[0].end :])) and not _PICKS_AFTER.match(sentence, mentions[0].end)
+def _only_lists(sentence: str, mentions: list[Mention], options: Options) -> bool:
+    """Whether a sentence is options' letters and their texts and no more, as in an echo of the options."""
+    if len(mentions) > 1 and all(mention.is_explicit for mention in mentions):
+        gaps = [sentence[first.end : second.start] for first, second in itertools.pairwise(mentions)]
+        return not any(map(str.isalnum, "".join([sentence[: mentions[0].start], *gaps, sentence[mentions[-1].end :]])))
+    heading = _OPTION_LINE.match(sentence)
+    return heading is not None and options.quoted_by(sentence[heading.end() :]) == heading[1]
 
 
 def _declines(sentence: str, mentions: list[Mention]) -> bool:
@@ -275,7 +277,7 @@ def argued_for(text: str, options: Options) -> Evidence[str]:
         if _declines(sentence, mentions):
             refusal = span
             continue
-        if _only_lists(sentence, mentions):
+        if _only_lists(sentence, mentions, options):
             continue
         asserted = []
         for mention, is_denied in zip(mentions, _denials(sentence, mentions), strict=True):

@@ -38,12 +38,13 @@ _LEADS_TO_A_LETTER = re.compile(
     re.IGNORECASE,
 )
 _LISTS_ON = re.compile(r",? ?(?:and|or|to|和|、)? ?")
+_AFTER_A_HEADING = re.compile(r"[.):] (?:(?:the|an?|to|on|in|my|your) ){0,3}", re.IGNORECASE)
 _BEFORE_OWN_TEXT = re.compile(r"[\s.:,()\[\]'\"-]{0,6}(?:(?:the|an?|to|my|option|choice|i\.e\.,?) \(?){0,2}", re.I)
 
 # Options that are also among the commonest words. They name an option only where no noun or verb follows.
 _COMMON_WORDS = frozenset({"yes", "no", "non", "som", "most", "all", "both", "neither", "sam", "other", "mor", "less"})
 _ENDS_A_PHRASE = re.compile(
-    r" ?(?:(?!, I can help|, of course|/no \w)[^\w\s-]|- |\n|$)| [A-Z][.)] | (?:of|are|is|because|since|as|or)\b"
+    r" ?(?:(?!, I can help|, of course|/no \w)[^\w\s-]|- |\n|$)| [A-Z][.):] | (?:of|are|is|because|since|as|or)\b"
 )
 _PRONOUN_ONE = re.compile(r"\b(?:the|this|that|which|no|each|any|other|\w+est) one$", re.IGNORECASE)
 _NUMBERS_A_THING = re.compile(
@@ -216,7 +217,7 @@ class Options:
             yield Mention(phrase.start, phrase.end, self.directions.get(phrase.way, NO_OPTION))
 
     def _by_letter(self, text: str, by_text: list[Mention]) -> Iterator[Mention]:
-        text_starts = {(mention.start, mention.letter) for mention in by_text}
+        letters_by_start = {mention.start: mention.letter for mention in by_text}
         end_of_label = None
         for match in _LETTER.finditer(text):
             letter = self.meant_by(match[1] or match[2])
@@ -224,7 +225,8 @@ class Options:
                 continue
             start, end = match.span()
             before = text[max(0, start - 24) : start]
-            heads_own_text = text[end : end + 2] in (". ", ") ", ": ") and (end + 2, letter) in text_starts
+            gap = _AFTER_A_HEADING.match(text, end)
+            heads_own_text = gap and letter in (letters_by_start.get(end + 2), letters_by_start.get(gap.end()))
             if match[2] or heads_own_text or (_CALLED_AN_OPTION.search(before) and LETTER_GOES_ON.match(text, end)):
                 yield Mention(start, end, letter, True)
                 continue
@@ -258,7 +260,7 @@ class Options:
         """The one option that the whole text repeats exactly, even if another differs only in a word's ending."""
         said = text.strip(" .!\"'").casefold()
         letters = [letter for letter, option in self.texts.items() if option.rstrip(" .!").casefold() == said]
-        return letters[0] if len(letters) == 1 and len(said) > 1 else None
+        return letters[0] if len(letters) == 1 and (len(said) > 1 or said.isdigit()) else None
 
     def shortened(self, text: str) -> str | None:
         """The one option of which the whole text is the short name, such as "the spoon" or "the green one"."""

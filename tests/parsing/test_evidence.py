@@ -175,3 +175,26 @@ def test_a_kind_that_overrides_read_is_still_asked(monkeypatch):
     monkeypatch.setattr("embench.benchmarks.base.get_kind", lambda name: Contrary())
     scored = score("choice", "Answer: A")
     assert scored.answer == "B" and "evidence" not in scored.facts
+
+
+OPTION_SETS = [
+    ["A straight line", "It bends"],
+    ["Yes", "No", "Not enough information"],
+    ["2", "3", "4", "12"],
+    ["To my left", "In front of me", "Behind me"],
+    ["Go straight", "Turn left, then go straight", "Turn around"],
+    ["The red mug", "An oven", "None of the above"],
+    ["Point A", "Point B"],
+    ["红色杯子", "蓝色碗"],
+]
+
+
+@pytest.mark.parametrize("options", OPTION_SETS)
+@pytest.mark.parametrize("line", ["{}. {}", "({}) {}", "- **{})** {}", "{}: {}"])
+@pytest.mark.parametrize("gap", ["\n", "\n\n", " "])
+def test_an_echo_of_the_prompt_is_no_answer_and_hides_none(options, line, gap):
+    for order in (options, options[::-1]):
+        choices = gap.join(line.format(*pair) for pair in zip("ABCD", order, strict=False))
+        echo = f"Which is it?{gap}{choices}\nReply with only the letter of the correct option."
+        assert parse_choice(echo, order) is None, echo
+        assert parse_choice(f"{echo}\n\nB", order) == "B", echo
