@@ -80,7 +80,7 @@ def _bare_side(llm: Any, processor: Any, requests: Sequence[Request]) -> Callabl
     for request in requests:
         (question,) = prepare(processor, [request])
         tile = "<fake_token_around_image><global-img>(<image>)+<fake_token_around_image>"
-        prompt = {"prompt": re.sub(tile, "<image>", processor.tokenizer.decode(question.ids))}
+        prompt: dict[str, Any] = {"prompt": re.sub(tile, "<image>", processor.tokenizer.decode(question.ids))}
         if request.media:
             group = GroupInputs(None, processor, question, "")
             prompt |= {"multi_modal_data": group.media, "mm_processor_kwargs": group.settings}
@@ -112,7 +112,7 @@ def main(work: str, repeats: str) -> None:
         "3 questions on 4 frames": questions_on_a_clip(bench.work),
     }
     for what, requests in work_loads.items():
-        sides = {
+        sides: dict[str, Callable[[], Answers]] = {
             "bare vLLM": _bare_side(llm, on_hf.processor, requests),
             "vllm:": partial(_ask, on_vllm, requests),
             "hf:": partial(_ask, on_hf, requests),

@@ -107,7 +107,7 @@ def sampling_of(generation_config: Any, arguments: Mapping[str, Any]) -> Samplin
     for each in fields(Sampling):
         value = arguments.get(each.name, getattr(generation_config, each.name))
         if value is not None:
-            settings[each.name] = type(each.default)(value)
+            settings[each.name] = int(value) if each.type is int else float(value)
     if not does_sample(arguments):
         settings["temperature"] = 0.0
     return Sampling(**settings)

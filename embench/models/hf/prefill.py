@@ -46,15 +46,15 @@ def on_device(model: Any, inputs: dict[str, Any]) -> dict[str, Any]:
 
 
 @functools.cache
-def _cache_keyword(model_class: Any) -> str:
+def _cache_keyword(forward: Any) -> str:
     """Older releases of transformers call a model's cache `past_key_values`."""
-    return "cache" if "cache" in inspect.signature(model_class.forward).parameters else "past_key_values"
+    return "cache" if "cache" in inspect.signature(forward).parameters else "past_key_values"
 
 
 @torch.no_grad()
 def last_logits(model: Any, cache: Any, inputs: dict[str, Any]) -> torch.Tensor:
     """Runs the model, which adds the tokens to the cache. Returns each row's logits for the next token."""
-    settings = {_cache_keyword(type(model)): cache, "use_cache": True, "logits_to_keep": 1}
+    settings = {_cache_keyword(type(model).forward): cache, "use_cache": True, "logits_to_keep": 1}
     logits: torch.Tensor = model(**on_device(model, inputs), **settings).logits
     return logits[:, -1].to(model.device, torch.float32)
 

@@ -13,7 +13,7 @@ from typing import Any
 from embench.config import Options
 from embench.errors import InputError, unknown
 from embench.models.common import require
-from embench.models.hf.generation import sampling_of
+from embench.models.hf.generation import beyond_sampling, sampling_of
 from embench.models.hf.local import EXTRA_OUTPUT, FromCheckpoint
 from embench.models.hf.thinking import SWITCH
 from embench.support.launch import Place, launcher_place
@@ -76,6 +76,14 @@ def _without_launcher() -> Iterator[None]:
                 os.environ[name] = value
 
 
+def _normalises_frames_differently(processor: Any) -> bool:
+    videos = getattr(processor, "video_processor", None)
+    if videos is None:
+        return False
+    pictures = processor.image_processor
+    return any(list(getattr(videos, name)) != list(getattr(pictures, name)) for name in ("image_mean", "image_std"))
+
+
 class Vllm(FromCheckpoint):
     """`vllm:ID_OR_FOLDER`. Each `--model-arg` that `hf:` does not also read is an argument of the engine."""
 
@@ -119,6 +127,8 @@ class Vllm(FromCheckpoint):
                 raise InputError(f"vllm: does not take --model-arg {name}; {_REFUSED[name]}")
             if name not in EngineArgs.__dataclass_fields__:
                 raise unknown("argument of vLLM's engine", name, EngineArgs.__dataclass_fields__)
+        if setting := beyond_sampling(self.generation_config, self.sampling):
+            raise InputError(f"{setting}, which vllm: cannot follow; use hf: instead")
 
     @property
     def dtype(self) -> str:
@@ -166,6 +176,8 @@ class Vllm(FromCheckpoint):
             "seed": secrets.randbits(31),  # Otherwise every rank and every run would draw the same samples.
             "use_tqdm_on_load": False,
         }
+        if _normalises_frames_differently(self.processor):
+            arguments["mm_device_do_normalize"] = False  # On the device, vLLM would treat frames as it does pictures.
         if self.batch_size:
             arguments["max_num_seqs"] = self.batch_size
         if current_platform.is_cuda_alike() and "device_ids" not in given:
