@@ -5,20 +5,17 @@ file's bytes and embench's source. So one comparison finds an entry that is stal
 wrong with the cache, the label file is simply read.
 """
 
-import functools
 import marshal
 import os
-import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from importlib import resources
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import xxhash
 
+from embench.support.code_digest import code_digest
 from embench.support.files import home
 
 # A smaller file is parsed in a tenth of a second.
@@ -28,15 +25,6 @@ _DIGEST_BYTES = 16
 _BLOCK_BYTES = 1 << 20
 
 
-@functools.cache
-def _code_digest() -> bytes:
-    state = xxhash.xxh3_128(f"{sys.version} {np.__version__}".encode())
-    for package in ("embench", "embench.metrics"):
-        for path in sorted(Path(str(resources.files(package))).rglob("*.py")):
-            state.update(path.read_bytes())
-    return state.digest()
-
-
 def _add_bytes(state: xxhash.xxh3_128, file: IO[bytes], count: int) -> None:
     for start in range(0, count, _BLOCK_BYTES):
         state.update(file.read(min(_BLOCK_BYTES, count - start)))
@@ -44,7 +32,7 @@ def _add_bytes(state: xxhash.xxh3_128, file: IO[bytes], count: int) -> None:
 
 def _origin_digest(path: Path) -> bytes:
     """A digest of all that a file's values are made from. They may quote its path."""
-    state = xxhash.xxh3_128(_code_digest() + os.fsencode(path))
+    state = xxhash.xxh3_128(code_digest().encode() + os.fsencode(path))
     with path.open("rb") as file:
         _add_bytes(state, file, os.fstat(file.fileno()).st_size)
     return state.digest()

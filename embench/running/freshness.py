@@ -5,7 +5,6 @@ embench's own code, the run is scored again. What a plug-in reads or imports can
 """
 
 import json
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,12 +13,12 @@ from typing import Any
 import numpy as np
 import xxhash
 
-import embench.metrics
 from embench.errors import ItemError
 from embench.running.plan import Job
 from embench.store.digests import files_of
 from embench.store.folder import RESULTS, STAMP
 from embench.store.records import RunRecord
+from embench.support.code_digest import code_digest
 from embench.support.files import write_atomically
 from embench.types import Item, Media, describe_part, digest_of
 
@@ -35,15 +34,8 @@ def _files_digest(paths: Iterable[Path]) -> str:
     return digest_of([(path.name, _file_digest(Media.of(path))) for path in paths])
 
 
-def _code_digest() -> str:
-    # In a checkout, metrics/ lies beside the package.
-    folders = dict.fromkeys([embench.__path__[0], *embench.metrics.__path__])
-    paths = [path for folder in folders for path in Path(folder).rglob("*.*") if path.suffix != ".pyc"]
-    return _files_digest(sorted(paths))
-
-
 # It is taken as the code is loaded, because the files may be changed during a long run.
-_CODE = _code_digest()
+_CODE = code_digest()
 
 
 def _plain(value: Any) -> Any:
@@ -70,7 +62,7 @@ def _stamp(job: Job, items_digest: str, shown_files: Sequence[Mapping[str, str |
     stored += [path for journal in folder.journals for path in journal.files()]
     asking = [job.record().model_dump(), job.template.digest]
     data = [items_digest, shown_files]
-    return digest_of([_CODE, sys.version, asking, data, _files_digest(stored)])
+    return digest_of([_CODE, asking, data, _files_digest(stored)])
 
 
 def is_up_to_date(job: Job) -> bool:

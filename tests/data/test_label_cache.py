@@ -53,7 +53,7 @@ def test_a_change_that_keeps_the_files_size_and_time_is_seen(cache, own_releases
 
 def test_another_version_of_embench_parses_again(cache, parsed, releases, monkeypatch):
     read(releases)
-    monkeypatch.setattr(label_cache, "_code_digest", lambda: b"another")
+    monkeypatch.setattr(label_cache, "code_digest", lambda: "another")
     read(releases)
     assert len(parsed) == 2 and len(list(cache.iterdir())) == 1
 
