@@ -18,7 +18,11 @@ SDKS = ["openai", "anthropic", "gemini", "dashscope"]
 # The modules whose distribution has another name.
 DISTRIBUTIONS = {"PIL": "pillow", "bs4": "beautifulsoup4", "dotenv": "python-dotenv", "google": "google-genai"}
 # Where the source may import an extra's packages. Everywhere else it has only the base's.
-EXTRAS_OF = {"embench/models": ["local", *SDKS], "embench/support/launch.py": ["local"]}
+EXTRAS_OF = {
+    "embench/models/vllm": ["vllm"],
+    "embench/models": ["local", *SDKS],
+    "embench/support/launch.py": ["local"],
+}
 # For each stack in docs/install.md, its exact pins, and the oldest version of each range that it allows.
 STACKS = {
     "vLLM 0.35": "torch==2.14.0 torchvision==0.29.2 transformers==5.16.1 huggingface_hub==2.0.0 openai==2.25.0",
