@@ -1,4 +1,4 @@
-"""Tells from a clip's structure whether its tail is cut off or zeroed, as an unfinished download's is.
+"""Tells from a media file's structure whether its tail is cut off or zeroed, as an unfinished download's is.
 
 FFmpeg reads most such files as a shorter clip, without a word. A stated duration or frame count is no evidence, since
 sound files often state wrong ones. The evidence is a part that runs past the end of the file, or zeros where a part
@@ -38,6 +38,11 @@ _TS_LAYOUTS = ((188, 188), (192, 188), (204, 204))
 _TS_PACKETS_CHECKED = 3
 
 _GIF_PICTURE, _GIF_EXTENSION, _GIF_TRAILER = b",", b"!", b";"
+
+_WEBP_HEADER_BYTES = 8
+_JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
+# A picture's structure is looked at only if its file ends in these.
+_ZEROED_PICTURE_END = bytes(8)
 
 
 class _Damaged(Exception):
@@ -238,6 +243,27 @@ def _check_asf(file: _File) -> None:
         raise _Damaged(ZEROED)
 
 
+def _check_webp(file: _File) -> None:
+    end = min(file.size, _WEBP_HEADER_BYTES + int.from_bytes(file.read(4, 4), "little"))
+    position = 12
+    while position + _WEBP_HEADER_BYTES <= end:
+        size = int.from_bytes(file.expect_header(position, _WEBP_HEADER_BYTES)[4:], "little")
+        position += _WEBP_HEADER_BYTES + size + size % 2
+
+
+def _check_jpeg(file: _File) -> None:
+    # The segments before the pixels are passed over, since one may hold a thumbnail with an end marker of its own.
+    position = 2
+    while (header := file.read(position, 4)).startswith(b"\xff") and not header.startswith(_JPEG_SCAN):
+        position += 2 + int.from_bytes(header[2:])
+    if not header.startswith(_JPEG_SCAN):
+        return  # Stray bytes between segments are for the decoder to judge.
+    for start in range(position, file.content_end, _BLOCK_BYTES):
+        if _JPEG_END in file.read(start, _BLOCK_BYTES + 1):
+            return
+    raise _Damaged(ZEROED)
+
+
 def _check_padding(file: _File) -> None:
     if file.size - file.content_end >= _MOST_PADDING:
         raise _Damaged(ZEROED)
@@ -254,6 +280,7 @@ _CHECKS = {
     "ogg": _check_ogg,
     "asf": _check_asf,
 }
+_PICTURE_CHECKS = {"JPEG": _check_jpeg, "WEBP": _check_webp, "GIF": _check_gif}
 
 
 def damage_at_end(clip: IO[bytes], format: str) -> str | None:
@@ -269,3 +296,25 @@ def damage_at_end(clip: IO[bytes], format: str) -> str | None:
     except _Damaged as damage:
         return str(damage)
     return None
+
+
+def is_zeroed_picture(picture: IO[bytes], format: str | None) -> bool:
+    """Whether zeros stand where a picture's structure needs more. Pillow would take them for pixels, or for the end.
+
+    Args:
+        picture: The open file. Its position is kept.
+        format: Pillow's name for its format.
+    """
+    if format not in _PICTURE_CHECKS:
+        return False
+    position = picture.tell()
+    try:
+        size = picture.seek(0, os.SEEK_END)
+        picture.seek(max(0, size - len(_ZEROED_PICTURE_END)))
+        if picture.read() == _ZEROED_PICTURE_END:
+            _PICTURE_CHECKS[format](_File(picture))
+    except _Damaged:
+        return True
+    finally:
+        picture.seek(position)
+    return False

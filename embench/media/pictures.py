@@ -12,6 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from embench.errors import MAX_PICTURE_PIXELS, ItemError
+from embench.media.damage import ZEROED, damage_at_end, is_zeroed_picture
 from embench.metrics.foreground import foreground_of
 from embench.types import Media
 
@@ -46,6 +47,8 @@ def open_picture(media: Media) -> Iterator[Image.Image]:
             image = Image.open(file, formats=_FORMATS)
             if image.width * image.height > MAX_PICTURE_PIXELS:
                 raise too_large
+            if is_zeroed_picture(file, image.format):
+                raise ItemError(f"{media.name}: the picture is corrupt ({ZEROED})")
             yield image
     except ItemError:
         raise
@@ -53,7 +56,7 @@ def open_picture(media: Media) -> Iterator[Image.Image]:
         raise too_large from None
     except Image.UnidentifiedImageError:
         raise ItemError(f"{media.name}: not a picture in a known format") from None
-    except (OSError, SyntaxError, ValueError, EOFError, struct.error) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, IndexError, RuntimeError, struct.error) as error:
         raise ItemError(f"{media.name}: the picture is corrupt ({error})") from None
 
 
@@ -180,6 +183,11 @@ def load_roughly(media: Media, side: int) -> Image.Image:
         return _turned(as_rgb(image), _turn_needed(image))
 
 
+def _is_unfinished_gif(media: Media) -> bool:
+    with media.open() as file:
+        return damage_at_end(file, "gif") is not None
+
+
 def is_animated(media: Media) -> bool:
     """Whether a file is a GIF, WebP, PNG or AVIF of several frames. False if it cannot be read.
 
@@ -188,6 +196,9 @@ def is_animated(media: Media) -> bool:
     """
     try:
         with open_picture(media) as image:
+            # A GIF that breaks off before its second frame is whole must not pass for its first frame alone.
+            if image.format == "GIF" and image.info.get("duration") and _is_unfinished_gif(media):
+                return True
             # A TIFF's pages and a camera JPEG's further pictures are no animation.
             return image.format in ("GIF", "WEBP", "PNG", "AVIF") and bool(getattr(image, "is_animated", False))
     except ItemError:
