@@ -74,6 +74,11 @@ def repeated(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1]
 
 
+def counted(number: int, one: str, several: str) -> str:
+    """A number with the words that agree with it, such as "1 row is" or "2 rows are"."""
+    return f"{number:,} {one if number == 1 else several}"
+
+
 def listing(names: Iterable[object], most: int = 5) -> str:
     """The first few names, and a count of the rest."""
     texts = [shortened(str(name), 300) for name in names]

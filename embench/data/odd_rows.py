@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from embench.data.records import Record, as_text
-from embench.errors import MAX_BAD_ROWS, InputError, RowError, listing, shortened
+from embench.errors import MAX_BAD_ROWS, InputError, RowError, counted, listing, shortened
 from embench.types import Row
 
 log = logging.getLogger("embench")
@@ -44,10 +44,10 @@ def published_counts(usable: Mapping[str, int], odd_rows: Iterable[OddRow]) -> d
 
 def warn_of(title: str, odd_rows: Sequence[OddRow]) -> None:
     """Says at once which rows are odd, so that a user can mend them before paying for a run."""
-    for is_scored, what in ((False, "are set aside"), (True, "are odd, but are scored")):
+    for is_scored, what in ((False, "set aside"), (True, "odd, but scored")):
         rows = [row for row in odd_rows if row.is_scored == is_scored]
         if rows:
-            log.warning("%s: %d rows %s: %s", title, len(rows), what, listing(rows, 3))
+            log.warning("%s: %s %s: %s", title, counted(len(rows), "row is", "rows are"), what, listing(rows, 3))
 
 
 def _name_of(task: str, number: int, id: str) -> str:

@@ -64,7 +64,8 @@ def embedded(rows: Iterable[Row], release: Release) -> Iterator[tuple[Example, l
                     latest_bytes[column] = _read_media(row, column)
                 except ItemError as error:
                     if column not in release.unused_media(row):
-                        errors.append(ItemError(f"{row['id']}: {error}"))
+                        # An embedded picture is named by its row's id already.
+                        errors.append(error if media.name == row["id"] else ItemError(f"{row['id']}: {error}"))
                     continue
                 latest_media[column] = media
             example[column] = {"bytes": latest_bytes[column], "path": media.name}

@@ -53,7 +53,7 @@ def write_results(
     if others := len(replies.keys() - {item.id for item in selection.items}):
         log.info("%s also holds %d replies outside this choice of tasks and limit; they are kept", folder.path, others)
     chosen = Chosen(tasks=list(selection.tasks), limit=selection.limit)
-    summary = summarise(selection.benchmark, run, chosen, scores, scored_replies, unjudged)
+    summary = summarise(selection.benchmark, run, chosen, selection.items, scores, scored_replies, unjudged)
 
     folder.remove_results()
     folder.write_run(run)

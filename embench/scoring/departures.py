@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from embench.benchmarks import Benchmark
 from embench.config.flags import declared_departures
 from embench.data.odd_rows import BY_REQUEST, OddRow, published_counts
-from embench.errors import listing
-from embench.store.records import Chosen, RunRecord
-from embench.types import Score
+from embench.errors import counted, listing
+from embench.store.records import Chosen, RunRecord, StoredReply
+from embench.types import Item, Score
 
 _DECODING_ARGUMENTS = ("temperature", "do_sample", "num_beams", "top_p")
 # It is still the benchmark if this share of its rows is set aside, or if its publisher has revised that share.
@@ -44,6 +44,21 @@ def protocol_departures(benchmark: Benchmark, run: RunRecord, scores: Sequence[S
     if sampled and usual and sampled != usual:
         found.append(f"{sampled}, not {usual}")
     return list(dict.fromkeys(found + benchmark.departures(settings, run.scoring, scores)))
+
+
+def shown_departures(benchmark: Benchmark, items: Sequence[Item], replies: Sequence[StoredReply]) -> list[str]:
+    """The replies that were shown a file which the protocol leaves out, as earlier releases did on some BEAR tasks."""
+    most_shown = {}
+    for item in items:
+        if item.is_row and (unused := benchmark.release.unused_media(dict(item))):
+            most_shown[item.id] = sum(bool(item.get(column)) for column in ("image", "video") if column not in unused)
+    ids = [reply.id for reply in replies if reply.id in most_shown and len(reply.shown) > most_shown[reply.id]]
+    if not ids:
+        return []
+    return [
+        f"{counted(len(ids), 'reply', 'replies')} saw an image that the publisher does not show ({listing(ids, 3)}), "
+        "which `embench run` with --ask-again mends"
+    ]
 
 
 def odd_row_departures(odd_rows: Sequence[OddRow]) -> list[str]:

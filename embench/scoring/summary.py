@@ -9,12 +9,12 @@ from typing import Any
 from embench.benchmarks import Benchmark
 from embench.errors import listing
 from embench.kinds import kind_or_plain
-from embench.scoring.departures import coverage, odd_row_departures, protocol_departures
+from embench.scoring.departures import coverage, odd_row_departures, protocol_departures, shown_departures
 from embench.scoring.intervals import cluster_counts, intervals, point_estimates, resample
 from embench.scoring.wasted import WastedReplies
 from embench.store import format1
 from embench.store.records import RESULTS_FORMAT, Chosen, RunRecord, StoredReply
-from embench.types import PROTOCOLS, Metric, Score, Values
+from embench.types import PROTOCOLS, Item, Metric, Score, Values
 
 log = logging.getLogger("embench")
 
@@ -117,6 +117,7 @@ def summarise(
     benchmark: Benchmark,
     run: RunRecord,
     chosen: Chosen,
+    items: Sequence[Item],
     scores: Sequence[Score],
     replies: Sequence[StoredReply],
     unjudged: int,
@@ -127,7 +128,8 @@ def summarise(
         benchmark: The run's benchmark.
         run: How the replies were made and scored.
         chosen: The tasks and the limit that chose the scored items.
-        scores: Those items' scores.
+        items: Those items.
+        scores: Their scores.
         replies: Their replies.
         unjudged: How many replies lack the judge's verdict.
     """
@@ -141,6 +143,7 @@ def summarise(
 
     # A user's own table has no publisher's protocol to depart from.
     departures = [] if run.own else protocol_departures(benchmark, run, scores)
+    departures += shown_departures(benchmark, items, replies)
     gaps, is_whole = coverage(benchmark, run, chosen, len(scores))
     departures += gaps + odd_row_departures(run.data.odd_rows)
     if not run.imported:

@@ -9,7 +9,7 @@ from typing import Any
 
 from embench.benchmarks.base import Benchmark
 from embench.benchmarks.bear.official import BearBox, BearPoint
-from embench.benchmarks.bear.release import BearRelease, file_stem, records
+from embench.benchmarks.bear.release import VIDEO_ONLY_TASKS, BearRelease, file_stem, records
 from embench.benchmarks.bear.totals import METRICS, BearTotals
 from embench.benchmarks.published import published_table
 from embench.benchmarks.result_files import Answered, publisher_id
@@ -37,8 +37,6 @@ path_planning                 | accuracy         | 83.5  | 50.24 | 40.10        
 relative_direction            | accuracy         | 88.5  | 47.00 | 44.00          | 31.00  | 21.00
 long_horizon                  | episode_accuracy | 92.5  | 40.00 | 31.43          | 31.43  | 22.86
 """
-# On these tasks the authors show the clip alone, even if the record also names an image.
-_VIDEO_ONLY_TASKS = ("object_localization", "next_action_prediction", "task_progress_reasoning")
 
 
 class Bear(Benchmark):
@@ -53,7 +51,7 @@ class Bear(Benchmark):
     reply_fields = ("direct_reply", "cot_reply")
 
     def media(self, row: Mapping[str, Any], settings: Settings) -> tuple[Picture | Clip, ...]:
-        if row["task"] in _VIDEO_ONLY_TASKS and row.get("video"):
+        if row["task"] in VIDEO_ONLY_TASKS and row.get("video"):
             return (self.clip(row, settings),)
         return super().media(row, settings)
 
