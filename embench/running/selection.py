@@ -89,10 +89,10 @@ def _task_items(source: Source, task: str, task_of_id: dict[str, str]) -> tuple[
     return items, source.odd_rows[task] + repeats
 
 
-def _unwanted(items: Sequence[Item], ids: Sequence[str]) -> list[OddRow]:
+def _unwanted(items: Sequence[Item], odd_rows: Sequence[OddRow], ids: Sequence[str]) -> list[OddRow]:
     """The items that --set-aside names, and the rest of their episodes."""
     named = [item for item in items if item.id in ids]
-    if strangers := set(ids) - {item.id for item in named}:
+    if strangers := set(ids) - {item.id for item in named} - {row.name for row in odd_rows}:
         log.warning("--set-aside %s names none of these items, whose ids are like %s", listing(strangers), items[0].id)
     units = {(item.task, _unit(item)) for item in named}
     return [OddRow(item.task, item.id, BY_REQUEST) for item in items if units and (item.task, _unit(item)) in units]
@@ -112,7 +112,7 @@ def select(named: Named, limit: int | None, revision: str | None = None) -> Sele
         tasks[task] = TaskData(rows=len(whole), fingerprint=fingerprint(whole))
         items += _limited(whole, limit)
         odd_rows += odd
-    if items and (unwanted := _unwanted(items, named.set_aside)):
+    if items and (unwanted := _unwanted(items, odd_rows, named.set_aside)):
         unwanted_ids = {row.name for row in unwanted}
         items = [item for item in items if item.id not in unwanted_ids]
         odd_rows += unwanted

@@ -50,3 +50,18 @@ def test_a_build_names_an_empty_picture_cell_once(cli, own_releases, tmp_path):
     pq.write_table(pa.Table.from_pylist(rows, table.schema), shard)
     status, said = cli("build", "measurebench", "--data", own_releases, "--out", tmp_path / "root")
     assert status == 2 and said.count(f"real_world/{rows[0]['question_id']}:") == 1
+
+
+def test_a_blank_mask_is_not_blamed_on_the_keys_and_may_also_be_set_aside(own_releases, tmp_path, caplog):
+    (labels,) = (own_releases / "bear").rglob("general_object_pointing_official.json")
+
+    def with_odd_rows(rows):
+        misspelt = {"maks" if key == "mask" else key: value for key, value in rows[0].items()}
+        return [*rows, rows[0] | {"idx": 90, "mask": ""}, misspelt | {"idx": 91}]
+
+    edit_json(labels, with_odd_rows)
+    flags = {"task": "general_object_pointing", "set_aside": ["general_object_pointing/90", "unheard/of"]}
+    with caplog.at_level(logging.WARNING, "embench"):
+        blank, misspelt = embench.run("bear", "echo", tmp_path, data=own_releases, **flags)["bear"]["odd_rows"]
+    assert blank["cause"] == "it names no mask" and "maks" in misspelt["cause"]
+    assert "--set-aside unheard/of names none" in caplog.text

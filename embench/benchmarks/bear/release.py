@@ -186,6 +186,14 @@ def _whole_episodes(questions: Sequence[Record | RowError], rows: Sequence[Row |
             yield row
 
 
+def _names_none(record: Record, *columns: str) -> RowError:
+    """The error for a record without such a file. Its keys are listed only if a key may be misspelt."""
+    cause = f"it names no {' or '.join(columns)}"
+    if not any(column in record for column in columns):
+        cause += f"; its keys are {listing(record, 12)}"
+    return record.error(cause)
+
+
 class BearRelease(Release):
     name = "bear"
     title = "BEAR"
@@ -243,7 +251,7 @@ class BearRelease(Release):
         media = _media_columns(folder, base, record)
         shown = media["video"] or media["image"]
         if not shown:
-            raise record.error(f"it names no image or video; its keys are {listing(record, 12)}")
+            raise _names_none(record, "image", "video")
 
         kind = _KIND_OF_CATEGORY.get(CATEGORY_OF[task], "choice")
         if kind == "choice":
@@ -251,7 +259,7 @@ class BearRelease(Release):
         elif media["mask"]:
             answer = {"options": [], "letters": [], "reference": None}
         else:
-            raise record.error(f"it names no mask; its keys are {listing(record, 12)}")
+            raise _names_none(record, "mask")
 
         episode = None
         if task == "long_horizon":
