@@ -1,5 +1,6 @@
 """Starts vLLM's engine: on this rank's GPUs, with the checkpoint and adapter that `hf:` would load."""
 
+import atexit
 import functools
 import logging
 import os
@@ -212,7 +213,9 @@ class Vllm(FromCheckpoint):
             self._make_room_for_makers_clips(config)
             engine = LLMEngine.from_vllm_config(config, UsageContext.LLM_CLASS, disable_log_stats=True)
         # The engine's processes hold the GPUs, and a program may go on to load another model.
-        weakref.finalize(self, engine.engine_core.shutdown, timeout=_SHUTDOWN_SECONDS)
+        shut_down = weakref.finalize(self, engine.engine_core.shutdown, timeout=_SHUTDOWN_SECONDS)
+        # At exit this must come first, or else multiprocessing waits for those processes for ever.
+        atexit.register(shut_down)
         return engine
 
     def generate(self, requests: Iterable[Request]) -> Iterator[Reply | Failure]:
