@@ -1,6 +1,7 @@
 """Measures embench beside its peers. docs/performance.md says how to install them, and gives the results."""
 
 import argparse
+import os
 from pathlib import Path
 
 import harness_rows
@@ -21,6 +22,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--fraction", type=float, default=1, help="the share of a full-size benchmark to generate")
     arguments = parser.parse_args()
+    os.environ["EMBENCH_HOME"] = str(arguments.work.resolve() / "home")  # The cache of labels is kept there.
     bench = Bench(arguments.work.resolve(), arguments.peers, arguments.vllm, arguments.repeats, arguments.fraction)
     for row in arguments.only or ROWS:
         ROWS[row](bench)

@@ -78,12 +78,18 @@ def _run_once(bench: Bench, program: Sequence[str], *arguments: Any, may_fail: b
 
 
 def bear(bench: Bench) -> None:
-    """The harness's CPU time on a release of BEAR's size, with an adapter that takes the pictures and does nothing."""
+    """The harness's CPU time on a release of BEAR's size, with `echo` and with an adapter that only takes pictures."""
     data = bear_inputs.release(bench.work / f"bear-{bench.fraction:g}", bench.fraction)
     adapter = bench.work / "trivial.py"
     adapter.write_text(_TRIVIAL_ADAPTER)
-    run = ["bear", "--data", data, "--model", f"python:{adapter}:Trivial"]
-    for name, flags in (("at full size", []), ("within a megapixel", ["--max-pixels", 1_000_000])):
+    run = ["bear", "--data", data]
+    trivial = ["--model", f"python:{adapter}:Trivial"]
+    ways = {
+        "with echo": ["--model", "echo"],
+        "at full size": trivial,
+        "within a megapixel": [*trivial, "--max-pixels", "1000000"],
+    }
+    for name, flags in ways.items():
         totals = [0.0, 0.0]
         for part, tasks in bear_inputs.PARTS.items():
             chosen = [word for task in tasks for word in ("--task", task)]
