@@ -148,7 +148,9 @@ class Ranks:
             return rank == 0 and state.get("nonce") != self._state["main"]
 
         if not self._wait_for(rank, lambda state: key in state or is_another_run(state), purpose):
-            raise InputError(f"rank {rank} stopped before it could {purpose}; its message says why")
+            raise InputError(
+                f"rank {rank} stopped before it could {purpose}. Unless it gave a reason, run the command again"
+            )
         state = self._read(rank)
         return None if is_another_run(state) else state[key]
 
@@ -207,7 +209,7 @@ class Ranks:
             if self._wait_for(rank, lambda state: "done" in state, "finish"):
                 groups.update(self._read(rank)["done"])
             else:
-                log.warning("Rank %d died; rank 0 takes over its unanswered items", rank)
+                log.warning("%s: rank %d died; rank 0 takes over any items that it left", self.run_folder.name, rank)
         return groups
 
     def announce_results(self) -> None:

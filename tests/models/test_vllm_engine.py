@@ -129,7 +129,13 @@ def test_two_ranks_have_an_engine_each(releases, tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"tensor_paralel_size": 2}, "did you mean 'tensor_parallel_size'"), ({"num_beams": 2}, "use hf: instead")],
+    [
+        ({"tensor_paralel_size": 2}, "did you mean 'tensor_parallel_size'"),
+        ({"num_beams": 2}, "use hf: instead"),
+        ({"temprature": 1}, "did you mean 'temperature'"),
+        ({"device_map": "auto"}, "tensor_parallel_size=N"),
+        ({"tensor_parallel_size": "two"}, "takes a whole number"),
+    ],
 )
 def test_an_argument_that_the_engine_cannot_follow_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):

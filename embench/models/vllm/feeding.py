@@ -60,8 +60,8 @@ class Feeder:
                 yield from self._step()
         except EngineDeadError:
             raise InputError(
-                "vLLM's engine stopped, and its log above says why. The replies so far are stored, "
-                "and the same command carries on"
+                "vLLM's engine stopped, and its log above says why. Stored replies are kept. "
+                "If it ran out of memory or time, run the command again with a small --batch-size"
             ) from None
         except GeneratorExit:
             self.engine.abort_request(list(self.running))

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import logging
+import math
 import os
 import secrets
 import tempfile
@@ -14,7 +15,7 @@ from typing import Any
 from embench.config import Options
 from embench.errors import InputError, unknown
 from embench.models.common import require
-from embench.models.hf.generation import beyond_sampling, sampling_of
+from embench.models.hf.generation import SAMPLING_ARGUMENTS, beyond_sampling, sampling_of
 from embench.models.hf.local import EXTRA_OUTPUT, FromCheckpoint
 from embench.models.hf.thinking import SWITCH
 from embench.support.launch import Place, launcher_place
@@ -33,9 +34,15 @@ _LAUNCHER_VARIABLES = (
     "TORCHELASTIC_USE_AGENT_STORE",
     "WORLD_SIZE",
 )
+# An engine takes as many GPUs as the product of these.
+_SPLITS = ("tensor_parallel_size", "pipeline_parallel_size")
+# On a CPU, one step over many pictures can outlast vLLM's own limit of five minutes.
+_CPU_STEP_SECONDS = 3600
 # Arguments of the engine that embench must choose, each with what to use in its place.
 _REFUSED = {
     "data_parallel_size": "start a rank for each engine with `accelerate launch`",
+    "device": "choose GPUs with CUDA_VISIBLE_DEVICES",
+    "device_map": "use --model-arg tensor_parallel_size=N",
     "dtype": "use --dtype",
     "enable_lora": "use --model-arg adapter=ID_OR_FOLDER",
     "mm_processor_kwargs": "use --max-pixels, --frames or --fps",
@@ -127,7 +134,11 @@ class Vllm(FromCheckpoint):
             if name in _REFUSED:
                 raise InputError(f"vllm: does not take --model-arg {name}; {_REFUSED[name]}")
             if name not in EngineArgs.__dataclass_fields__:
-                raise unknown("argument of vLLM's engine", name, EngineArgs.__dataclass_fields__)
+                known = [*SAMPLING_ARGUMENTS, "adapter", *EngineArgs.__dataclass_fields__]
+                raise unknown("--model-arg of vllm:", name, known)
+        for name in _SPLITS:
+            if not isinstance(self.engine_arguments.get(name, 1), int):
+                raise InputError(f"--model-arg {name} takes a whole number, not {self.engine_arguments[name]!r}")
         if setting := beyond_sampling(self.generation_config, self.sampling):
             raise InputError(f"{setting}, which vllm: cannot follow; use hf: instead")
 
@@ -182,7 +193,7 @@ class Vllm(FromCheckpoint):
         if self.batch_size:
             arguments["max_num_seqs"] = self.batch_size
         if current_platform.is_cuda_alike() and "device_ids" not in given:
-            per_engine = given.get("tensor_parallel_size", 1) * given.get("pipeline_parallel_size", 1)
+            per_engine = math.prod(given.get(name, 1) for name in _SPLITS)
             arguments["device_ids"] = rank_devices(launcher_place(), per_engine, current_platform.device_count())
         return arguments | given | {"trust_remote_code": self._trusts_remote_code()}
 
@@ -203,8 +214,11 @@ class Vllm(FromCheckpoint):
     @functools.cached_property
     def engine(self) -> Any:
         from vllm import EngineArgs, LLMEngine
+        from vllm.platforms import current_platform
         from vllm.usage.usage_lib import UsageContext
 
+        if current_platform.is_cpu():
+            os.environ.setdefault("VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS", str(_CPU_STEP_SECONDS))
         arguments = self._with_defaults(self.engine_arguments)
         weights = self._weights()
         log.info("Loading %s into vLLM in %s", self.checkpoint.name, self.dtype)
