@@ -13,11 +13,11 @@ from bench import Bench
 from PIL import Image
 
 from embench.config import Options
-from embench.demo import MODEL
 from embench.models import get_model
 from embench.models.hf.inputs import prepare
 from embench.types import Clip, Media, Picture, Request
 
+MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 THINGS = [
     "robot",
     "kettle",

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import inputs
+import torch
 from bench import Bench
 from dotenv import dotenv_values
 
@@ -31,8 +32,9 @@ def _prefills_and_replies(parts: tuple[Any, Any], clip: Media, **flags: Any) -> 
     with parts[0].register_forward_pre_hook(lambda module, args, kwargs: calls.append(kwargs), with_kwargs=True):
         replies = model.generate([Request(text, media, text, 12) for text in inputs.QUESTIONS])
         texts = {reply.id: reply.text for reply in replies}
-    with_pixels = [call for call in calls if any("pixel" in name and call[name] is not None for name in call)]
-    return len(with_pixels), texts
+    placeholders = torch.tensor([getattr(parts[0].config, f"{kind}_token_id", -1) for kind in ("image", "video")])
+    over_the_clip = [call for call in calls if torch.isin(call["input_ids"], placeholders).any()]
+    return sum(len(call["input_ids"]) for call in over_the_clip), texts
 
 
 def prefills(bench: Bench) -> None:
