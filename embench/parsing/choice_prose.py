@@ -66,7 +66,13 @@ _OPENING_REASON = re.compile(
 )
 _QUESTIONS_PREMISE = re.compile(r"\bif (?!(?:\w+ ){1,3}(?:had|could)\b)[^,]{1,200},", re.IGNORECASE)
 _OPTION_LINE = re.compile(r"\W{0,4}([A-Z])[.):] ")
-_GIVES_THE_SCALE = re.compile(r"\b(?:each|every|assum\w+|typical\w*)(?: [a-z]+){1,4} $", re.IGNORECASE)
+_GIVES_THE_SCALE = re.compile(
+    r"\b(?:(?:each|every|assum\w+|typical\w*)(?: [a-z]+){1,4}"
+    r"|(?:normally|usually)(?: about| around)?|using (?:the|an?)) $",
+    re.IGNORECASE,
+)
+# As in "2 m long, which helps as a scale". In "2 m, using the door as a reference", the value is the answer.
+_SERVES_AS_A_SCALE = re.compile(r"(?: \w+)?,? (?:which|and) (?:\w+ ){1,2}as (?:an?|the) (?:scale|reference)\b", re.I)
 _OPERATOR_BEFORE = re.compile(r"(?:[\d)°] ?[-x]|[+×*·÷]) ?\(?$")
 _OPERATOR_AFTER = re.compile(r"\)? ?(?:[+×*·÷=]|[-x] ?\d)")
 _GIVES_A_VALUE = re.compile(r"(?:\b(?:is|are|be|equals?|to|of)|[=是为])(?: (?:about|approximately|around))? ?$")
@@ -134,7 +140,7 @@ def _is_working(sentence: str, mention: Mention, options: Options) -> bool:
     """Whether a mention is a step on the way: a term of a sum, or a turn where the options are places."""
     before = sentence[max(0, mention.start - 40) : mention.start]
     if options.units and not mention.is_explicit:
-        if _GIVES_THE_SCALE.search(before):
+        if _GIVES_THE_SCALE.search(before) or _SERVES_AS_A_SCALE.match(sentence, mention.end):
             return True
         return bool(_OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(sentence, mention.end))
     asks_for_a_place = any(len(direction) > 1 for direction in options.directions)

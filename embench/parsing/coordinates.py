@@ -45,7 +45,10 @@ _NAMED_SHAPES = {
     ("cx", "cy"): "corners",
 }
 # A layout that is announced ahead of the numbers, as in "[x, y, w, h]: [...]".
-_AXIS = r"(?:(?:cent(?:er|re)_?|c|min_?|max_?)?[xy](?:_?(?:\d|min|max|cent(?:er|re)|c))?|w|h|width|height|left|top)"
+_AXIS = (
+    r"(?:(?:cent(?:er|re)_?|c|min_?|max_?)?[xy](?:_?(?:\d|min|max|cent(?:er|re)|c))?"
+    r"|w|h|width|height|left|top|right|bottom)"
+)
 _LEGEND = re.compile(rf"\b({_AXIS}(?:, ?{_AXIS}){{1,3}})\b|(c?xc?ywh)\b", re.IGNORECASE)
 
 # Models' own tokens. Molmo2 writes a frame or a time, then an id, x and y. PaliGemma writes y first, from 0 to 1024.

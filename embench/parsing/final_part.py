@@ -23,7 +23,8 @@ _MOST_RETRACTIONS = 4
 _QUESTION_HEADING = (
     r"(?:^[ #>-]{0,6}|(?<=[.!)] ))(?:(?:(?:next|new|another|follow-up|bonus|second) )?question"
     r"(?: ?#?\d{1,3}[.)]?)? ?(?::|$)|question \d{1,3}[.)]|q ?\d{0,3}:|(?:下一个?)?(?:问题|题目?) ?\d{0,3}:"
-    r"|(?:human|user) ?(?::|$)|(?:problem|instruction)(?: \d{1,3})?:(?=[\s\S]{0,600}?(?:solution|response):))"
+    r"|(?:human|user) ?(?::|$)|(?:problem|instruction)(?: \d{1,3})?:(?=[\s\S]{0,600}?(?:solution|response):)"
+    r"|(?:(?:next |new )?task|example \d{1,3}):(?=[\s\S]{0,600}?answer:))"
 )
 # A question without a heading is followed by options or an answer of its own. "Is that right?" is no new question.
 _BARE_QUESTION = (

@@ -37,7 +37,12 @@ _REMARK_AFTER = re.compile(
     r"|long|later|earlier|pause|delay|clip|video)\b",
     re.IGNORECASE,
 )
+# In "2s: 10% -> 30%", the first percentage is the one before the change.
+_CHANGES_TO = re.compile(rf" ?(?:->|→) ?{_N} ?%")
 _OPEN_REMARK = re.compile(r"\([^()]*[a-z]{2}[^()]*$", re.IGNORECASE)
+_OPEN_BRACKET = re.compile(r"[(\[][^()\[\]{}]*$")
+_CLOSING_BRACKET = re.compile(r"[^()\[\]{}]{0,80}+[)\]]")
+_WORD = re.compile(r"[a-z]{3}", re.IGNORECASE)
 _ITEM_START = re.compile(r"[\W_]*(?:(?:\d{1,3}[.)]|(?:step|frame|key ?point|point) \d{1,4})\W*)?(?:at )?|\{.*", re.I)
 _SENTENCE_GOES_ON = re.compile(r",? [a-z]", re.IGNORECASE)
 
@@ -94,16 +99,30 @@ def in_tables(text: str) -> Iterator[Entry]:
 def _tokens(line: str) -> list[re.Match[str]]:
     """A line's times and percentages, without those of remarks such as "up from 10%" and "pauses for 1s"."""
     tokens = list(_TOKEN.finditer(line))
+    outside_brackets = [token for token in tokens if not _is_in_brackets(line, token)]
+    if {_is_time(token) for token in outside_brackets} == {True, False}:
+        tokens = outside_brackets
     for name in ("time", "progress"):
         if any(token.lastgroup == f"named_{name}" for token in tokens):
             tokens = [token for token in tokens if token.lastgroup != name]
     return [token for token in tokens if not _is_remark(line, token)]
 
 
+def _is_in_brackets(line: str, token: re.Match[str]) -> bool:
+    """Whether a token stands in brackets among words, as in "(gripper 50% closed)". "2s (10%)" has no such words."""
+    before = _OPEN_BRACKET.search(line, max(0, token.start() - 80), token.start())
+    after = _CLOSING_BRACKET.match(line, token.end())
+    if not before or not after:
+        return False
+    return bool(_WORD.search(_TOKEN.sub("", before[0] + token[0] + after[0])))
+
+
 def _is_remark(line: str, token: re.Match[str]) -> bool:
     if token.lastgroup not in ("time", "progress"):
         return False
     before = _REMARK_BEFORE_TIME if token.lastgroup == "time" else _REMARK_BEFORE_PROGRESS
+    if token.lastgroup == "progress" and _CHANGES_TO.match(line, token.end()):
+        return True
     return bool(
         before.search(line, max(0, token.start() - 30), token.start()) or _REMARK_AFTER.match(line, token.end())
     )
