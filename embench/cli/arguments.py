@@ -30,6 +30,15 @@ def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
         parser.add_argument(flag_name(name), help=flag.help, default=None, **how)
 
 
+def _add_run_arguments(parser: argparse.ArgumentParser, writes: str) -> None:
+    parser.add_argument(
+        "benchmark", metavar="BENCHMARK[,BENCHMARK...]", help="a name from `embench list`, all, or your own PATH"
+    )
+    parser.add_argument("--model", metavar="SPEC", help="hf:ID, openai:NAME, python:FILE:Class, echo...")
+    parser.add_argument("--out", metavar="DIR", required=True, help=writes)
+    _add_options(parser, "run")
+
+
 def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     """The top parser, and each command's by its name."""
     top = _Parser(
@@ -54,12 +63,9 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     build.add_argument("--allow-missing", action="store_true", help="build even if some media files are missing")
 
     run = command("run", "evaluate a model; the same command carries on after any interruption")
-    run.add_argument(
-        "benchmark", metavar="BENCHMARK[,BENCHMARK...]", help="bear, measurebench, sawbench, vpb, or your own PATH"
-    )
-    run.add_argument("--model", metavar="SPEC", required=True, help="hf:ID, openai:NAME, python:FILE:Class, echo...")
-    run.add_argument("--out", metavar="DIR", required=True, help="writes DIR/BENCHMARK/")
-    _add_options(run, "run")
+    _add_run_arguments(run, "writes DIR/BENCHMARK/")
+    diagnose = command("diagnose", "run the controls that fit each benchmark, and say why the model fails")
+    _add_run_arguments(diagnose, "writes DIR/BENCHMARK/, DIR/controls/ and DIR/diagnosis.json")
 
     score = command("score", "score a run's stored replies again, or score result files")
     score.add_argument("target", metavar="DIR|BENCHMARK", nargs="+")

@@ -56,6 +56,12 @@ def _run(**arguments: Any) -> int:
     return _show(results, arguments["out"])
 
 
+def _diagnose(**arguments: Any) -> int:
+    from embench.cli.diagnose import diagnose_command
+
+    return diagnose_command(**arguments)
+
+
 def _score(**arguments: Any) -> int:
     return _show(embench.score(**arguments), arguments["out"])
 
@@ -159,6 +165,7 @@ COMMANDS: dict[str, Callable[..., int]] = {
     "list": _list,
     "build": _build,
     "run": _run,
+    "diagnose": _diagnose,
     "score": _score,
     "compare": _compare,
     "report": _report,

@@ -180,26 +180,10 @@ def _answer_and_score(works: Sequence[_Work], judge: JudgeModel) -> dict[str, di
     return summaries
 
 
-def run(benchmark: PathLike | Sequence[str], model: Any, out: PathLike, **flags: Any) -> dict[str, dict[str, Any]]:
-    """Evaluates a model, carrying on from whatever `out` already holds.
-
-    Args:
-        benchmark: A benchmark's name, several in a list or parted by commas, or the path of your own table.
-        model: A SPEC such as "hf:ID", a transformers model, a (model, processor) pair, an `embench.types.Model`, or
-            any object with `generate(text, images)`.
-        out: The folder to write to. Each benchmark gets a folder inside it.
-        **flags: The flags of `embench run`, as keywords: `limit=20` for `--limit 20`, and a list for a repeated flag.
-
-    Returns:
-        Each benchmark's summary by its name, or with `dry_run=True` its counts and first prompt.
-
-    Raises:
-        InputError: If an argument or a file is bad, or `out` holds replies that were made differently.
-    """
-    options = Options.of("run", flags)
-    models = Models(model, options)
-    benchmarks = name_benchmarks(benchmark, options)
-    root = Path(out).expanduser()
+def run_benchmarks(
+    benchmarks: Sequence[Named], models: Models, root: Path, options: Options
+) -> dict[str, dict[str, Any]]:
+    """Runs each benchmark into its folder under `root`. Calls that are given the same `models` share loaded weights."""
     folders = [root / named.benchmark.name for named in benchmarks]
     place = _place(models, options)
     with ExitStack() as stack:
@@ -223,3 +207,30 @@ def run(benchmark: PathLike | Sequence[str], model: Any, out: PathLike, **flags:
             works.append(_Work(job, ranks, has_one_copy=_check_agreement(job, ranks)))
         _begin(works, options)
         return _answer_and_score(works, judge)
+
+
+def run(
+    benchmark: PathLike | Sequence[str], model: Any = None, out: PathLike | None = None, **flags: Any
+) -> dict[str, dict[str, Any]]:
+    """Evaluates a model, carrying on from whatever `out` already holds.
+
+    Args:
+        benchmark: A benchmark's name, several in a list or parted by commas, or the path of your own table.
+        model: A SPEC such as "hf:ID", a transformers model, a (model, processor) pair, an `embench.types.Model`, or
+            any object with `generate(text, images)`. `baseline="ramp"` needs none.
+        out: The folder to write to. Each benchmark gets a folder inside it.
+        **flags: The flags of `embench run`, as keywords: `limit=20` for `--limit 20`, and a list for a repeated flag.
+
+    Returns:
+        Each benchmark's summary by its name, or with `dry_run=True` its counts and first prompt.
+
+    Raises:
+        InputError: If an argument or a file is bad, or `out` holds replies that were made differently.
+    """
+    options = Options.of("run", flags)
+    if model is None and options.baseline != "ramp":
+        raise InputError("name the model with --model SPEC; only --baseline ramp needs none")
+    if out is None:
+        raise InputError("name the folder to write to with --out DIR")
+    models = Models(model, options)
+    return run_benchmarks(name_benchmarks(benchmark, options), models, Path(out).expanduser(), options)
