@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from embench.config import Options, PathLike
+from embench.errors import InputError
 from embench.running.answering import Answering
 from embench.running.dry_run import dry_run
 from embench.running.freshness import is_up_to_date, stamping
