@@ -38,7 +38,7 @@ class Coordinates:
         "unit",
         BOTH,
         ("unit", "percent", "permille", "pixel", "native"),
-        "the scale of points and boxes (default: unit)",
+        "the scale of points and boxes (default: unit; for Point-Bench, pixel)",
     )
     axis_order: str = setting("xy", BOTH, ("xy", "yx"), "the order of coordinates (default: xy)")
 
@@ -57,13 +57,51 @@ class Asking(Coordinates):
     baseline: str | None = setting(
         None,
         RUN,
-        ("blind", "socratic"),
-        "answer without the media, or from captions of them",
+        ("blind", "socratic", "ramp"),
+        "answer without the media, or from captions of them; ramp is progress that counts upwards, with no model",
         departure="the {} baseline",
     )
     captioner: str | None = setting(None, RUN, "SPEC", "the model that writes socratic captions (default: --model)")
     shuffle_options: int | None = setting(
         None, RUN, "SEED", "reorder each question's options", number=int, departure="options shuffled with seed {}"
+    )
+    circular: bool = setting(
+        False, RUN, None, "ask every rotation of each question's options", departure="every rotation of the options"
+    )
+    samples: int = setting(
+        1,
+        RUN,
+        "N",
+        "ask each item N times, and score its mean (default: 1)",
+        number=int,
+        least=1,
+        most=1000,
+        departure="the mean of {} samples",
+    )
+    temperature: float | None = setting(
+        None,
+        RUN,
+        "T",
+        "sample replies at this temperature",
+        number=float,
+        least=0,
+        most=2,
+        departure="temperature {:g}",
+    )
+    seed: int | None = setting(None, RUN, "S", "the seed of sampled replies", number=int, least=0)
+    method: str = setting(
+        "curve",
+        RUN,
+        ("curve", "frames"),
+        "progress: ask for a curve over time (default), or for each numbered frame's value",
+        departure={"frames": "progress asked frame by frame"},
+    )
+    frame_order: str | None = setting(
+        None,
+        RUN,
+        ("reversed", "shuffled"),
+        "show each clip's frames in another order, as a control",
+        departure="frames {}",
     )
     max_pixels: int | None = setting(
         None,
@@ -182,6 +220,7 @@ class Options(Scoring, Asking):
     data: PathLike | None = setting(
         None, BOTH, "PATH", "a release, a built dataset or its id on the Hub (default: download)"
     )
+    name: str | None = setting(None, BOTH, "NAME", "what tables and reports call this run (default: the model)")
     task: Sequence[str] = setting((), BOTH, "NAME", "only this task; can be repeated", repeats=True)
     limit: int | None = setting(None, BOTH, "N", "N items a task, in a fixed pseudo-random order", number=int, least=1)
     kind: str | None = setting(None, BOTH, "KIND", "your own benchmark: the kind of answer, if no column gives it")
