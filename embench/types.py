@@ -58,6 +58,10 @@ class Media:
         with self.open() as file:
             return file.read()
 
+    def remember_digest(self, data: bytes) -> None:
+        """Saves `digest` from reading the file, whose contents are `data`."""
+        self._digest = xxhash.xxh3_128_hexdigest(data)
+
     def digest(self) -> str:
         if self._digest is None:
             state = xxhash.xxh3_128()
@@ -86,6 +90,7 @@ class Clip:
     `start` and `end`, in seconds, cut a stretch out of the file. Indices and times then count from `start`.
     `sizing` is "makers" if the frames are to have the size that the model's makers give them in their own code. None
     leaves the size to the checkpoint's processor or to the server.
+    `order` is "reversed" or "shuffled" if the sampled frames are not to be shown in their own order.
     """
 
     media: Media
@@ -98,6 +103,7 @@ class Clip:
     start: float | None = None
     end: float | None = None
     sizing: str | None = None
+    order: str | None = None
 
 
 Part = Text | Picture | Clip
@@ -142,6 +148,29 @@ def name_parts(parts: Sequence[Part]) -> str:
     return "".join(part.text if isinstance(part, Text) else next(names) for part in parts)
 
 
+def listed_pictures(row: Mapping[str, Any]) -> list[Media]:
+    """The pictures of a row that has several. A column `images` holds them only if `image_places` stands beside it."""
+    return list(row["images"]) if "image_places" in row else []
+
+
+def has_pictures_in_question(row: Mapping[str, Any]) -> bool:
+    return any(row.get("image_places") or ())
+
+
+def interleaved(text: str, media: Sequence[Picture | Clip], places: Sequence[int]) -> tuple[Part, ...]:
+    """The text with the media in it. `places` gives the characters before each, in order; empty means none."""
+    parts: list[Part] = []
+    start = 0
+    for medium, place in zip(media, places or [0] * len(media), strict=True):
+        if place > start:
+            parts.append(Text(text[start:place]))
+        parts.append(medium)
+        start = place
+    if start < len(text):
+        parts.append(Text(text[start:]))
+    return tuple(parts)
+
+
 @dataclass(frozen=True, eq=False)
 class Item(Mapping[str, Any]):
     """One question of a benchmark. It can also be read as a row, as in `item["episode"]`.
@@ -177,7 +206,7 @@ class Item(Mapping[str, Any]):
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> "Item":
-        """The item that a dataset's row describes: its clip, then its picture, then its question."""
+        """The item that a dataset's row describes: its clip, then its pictures, then its question."""
         if isinstance(row, Item):
             return row
         parts: list[Part] = []
@@ -185,7 +214,11 @@ class Item(Mapping[str, Any]):
             parts.append(Clip(row["video"]))
         if row.get("image"):
             parts.append(Picture(row["image"]))
-        parts.append(Text(row["question"]))
+        pictures = [Picture(media) for media in listed_pictures(row)]
+        if has_pictures_in_question(row):
+            parts += interleaved(row["question"], pictures, row["image_places"])
+        else:
+            parts += [*pictures, Text(row["question"])]
         options = dict(zip(row.get("letters") or (), row.get("options") or (), strict=True))
         return cls(
             id=row["id"],
@@ -206,8 +239,10 @@ class Item(Mapping[str, Any]):
 
     @property
     def question_parts(self) -> Sequence[Part]:
-        """The parts that make up the question itself. A row's clip and picture stand apart from its question."""
-        return self.parts[-1:] if self.is_row else self.parts
+        """The parts that make up the question itself. A row's media stand apart, unless it places them in its text."""
+        if self.is_row and not has_pictures_in_question(self.columns):
+            return self.parts[-1:]
+        return self.parts
 
     @property
     def question(self) -> str:
@@ -308,16 +343,7 @@ class Request:
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        parts: list[Part] = []
-        start = 0
-        for medium, place in zip(self.media, self.places or [0] * len(self.media), strict=True):
-            if place > start:
-                parts.append(Text(self.text[start:place]))
-            parts.append(medium)
-            start = place
-        if start < len(self.text):
-            parts.append(Text(self.text[start:]))
-        return tuple(parts)
+        return interleaved(self.text, self.media, self.places)
 
     def finished(self, shown: Shown) -> "Request":
         """The request with its final text, given what the back end will show."""

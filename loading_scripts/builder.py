@@ -11,16 +11,17 @@ from datasets.utils.py_utils import convert_file_size_to_int
 
 from embench.data.odd_rows import warn_of
 from embench.data.release import Release
-from embench.data.shards import Example, embedded, write_shards
+from embench.data.shards import Example, embedded, media_cells, write_shards
 from embench.data.source import Source, open_source
 from embench.errors import InputError, ItemError
-from embench.types import MEDIA_COLUMNS
 
 TEXT = Value("string")
 TEXTS = datasets.List(TEXT)
 INTEGERS = datasets.List(Value("int64"))
 NUMBERS = datasets.List(Value("float64"))
 IMAGE = datasets.Image()
+# The columns of a row that has several pictures.
+SEVERAL_IMAGES = {"images": datasets.List(IMAGE), "images_name": TEXTS, "image_places": INTEGERS}
 # Decoding by `datasets` would need torchcodec; embench decodes with PyAV.
 VIDEO = datasets.Video(decode=False)
 
@@ -94,7 +95,7 @@ class ReleaseBuilder(datasets.GeneratorBasedBuilder):
                 if errors and not self._allow_missing:
                     raise errors[0]
                 self.missing_media += errors
-                if example.get("image") or example.get("video"):
+                if example.get("image") or example.get("video") or any(example.get("images") or ()):
                     self.has_media = True
                 if self._file_format != "parquet":
                     _remove_paths(example)
@@ -150,6 +151,5 @@ def _skip_streaming_patches(builder_class: type) -> None:
 
 def _remove_paths(example: Example) -> None:
     """If a cell's path happens to name a file on disk, the writer of `datasets` keeps the path and drops the bytes."""
-    for column in MEDIA_COLUMNS:
-        if example.get(column):
-            example[column] = {"bytes": example[column]["bytes"]}
+    for cell in media_cells(example):
+        del cell["path"]

@@ -17,7 +17,22 @@ from embench.parsing.reply_text import without_thinking
 from embench.parsing.traced import Traced
 from embench.prompts import Template, format_choices
 from embench.strategies import Strategy
-from embench.types import Clip, Failure, Item, Metric, Part, Picture, Reply, Request, Score, Text, Values
+from embench.types import (
+    Clip,
+    Failure,
+    Item,
+    Metric,
+    Part,
+    Picture,
+    Reply,
+    Request,
+    Score,
+    Text,
+    Values,
+    has_pictures_in_question,
+    listed_pictures,
+    name_parts,
+)
 
 _CHINESE = re.compile("[\u4e00-\u9fff]")
 # What the official rule read is kept in words, for the report, and no longer than this.
@@ -51,6 +66,9 @@ class Benchmark(ResultFiles):
     frames: int | None = None
     fps: float | None = None
     max_new_tokens: int = 512
+    coordinates: str = "unit"
+    # The template in embench/prompts/ that lays out the prompt.
+    template_name: str = "question"
     # A sentence that the prompt says about each clip.
     video_note: str = ""
     strategy: Strategy = Strategy()
@@ -61,6 +79,8 @@ class Benchmark(ResultFiles):
     metrics: Sequence[Metric] = ()
     # The metric of `overall` that ranks models. If a run lacks it, its first metric does.
     headline: str = "accuracy"
+    # The scopes that a short table shows below `overall`. If there are none, it shows the tasks.
+    main_scopes: Sequence[str] = ()
 
     # Published results: the (scope, metric) of each column, then each model's values on the summary's scale.
     published_columns: Sequence[tuple[str, str]] = ()
@@ -82,30 +102,48 @@ class Benchmark(ResultFiles):
         return _sampled(Clip(row["video"]), settings)
 
     def media(self, row: Mapping[str, Any], settings: Settings) -> tuple[Picture | Clip, ...]:
-        """The media in a row's columns: the clip, then the picture."""
+        """The media in a row's columns: the clip, then the pictures."""
         media: list[Picture | Clip] = []
         if row.get("video"):
             media.append(self.clip(row, settings))
         if row.get("image"):
             media.append(Picture(row["image"]))
+        if not has_pictures_in_question(row):
+            media += [Picture(each) for each in listed_pictures(row)]
         return tuple(media)
 
     def all_media(self, item: Item, settings: Settings) -> tuple[Picture | Clip, ...]:
         """The media in an item's columns, then those inside its question."""
-        inside = (part for part in _question(item, settings) if not isinstance(part, Text))
+        inside = (part for part in self._shown_question(item, settings) if not isinstance(part, Text))
         return (*self._media_in_columns(item, settings), *inside)
 
     def _media_in_columns(self, item: Item, settings: Settings) -> list[Picture | Clip]:
-        return [_sized(part, settings) if isinstance(part, Clip) else part for part in self.media(item, settings)]
+        return [_as_shown(part, settings) if isinstance(part, Clip) else part for part in self.media(item, settings)]
+
+    def wording(self, item: Item, settings: Settings) -> Sequence[Part]:
+        """The question as the prompt gives it, with any pictures that stand inside it."""
+        return item.question_parts
+
+    def choice_lines(self, item: Item) -> str:
+        """The options as the prompt lists them, after the question."""
+        return format_choices(item.options)
+
+    def closing(self, item: Item, variables: Mapping[str, Any]) -> str:
+        """The end of the prompt, which asks for the answer's form. docs/prompts.md lists the variables."""
+        return get_kind(item.kind).instructions(variables)
+
+    def _shown_question(self, item: Item, settings: Settings) -> list[Part]:
+        parts = self.wording(item, settings)
+        return [_as_shown(_sampled(part, settings), settings) if isinstance(part, Clip) else part for part in parts]
 
     def request(self, row: Mapping[str, Any], settings: Settings, template: Template, caption: str = "") -> Request:
         item = Item.of(row)
         if settings.baseline:  # Under a baseline the model sees no media.
             beside: Sequence[Part] = ()
-            question: Sequence[Part] = [Text(item.question)]
+            question: Sequence[Part] = [Text(name_parts(self.wording(item, settings)))]
         else:
             beside = self._media_in_columns(item, settings)
-            question = _question(item, settings)
+            question = self._shown_question(item, settings)
         media = [part for part in (*beside, *question) if not isinstance(part, Text)]
         has_video = any(isinstance(part, Clip) for part in media)
         # Only these reach a template, so that no label can reach a prompt.
@@ -115,21 +153,22 @@ class Benchmark(ResultFiles):
             "kind": item.kind,
             "options": list(item.options.values()),
             "letters": list(item.options),
-            "choices": format_choices(item.options),
+            "choices": self.choice_lines(item),
             "language": "zh" if _CHINESE.search(item.question) else "en",
             "cot": settings.prompt == "cot",
             "coordinates": settings.coordinates,
             "axis_order": settings.axis_order,
             "size": template.size if media else "",
             "has_video": has_video,
-            "has_observation": len(beside) > 1,
+            "has_observation": len(beside) > 1 and not listed_pictures(item),
             "video_note": self.video_note if has_video else "",
             "frames_as": settings.frames_as,
             "fps": settings.fps,
+            "method": settings.method,
             "frame_times": template.frame_times if has_video else "",
             "caption": caption,
         }
-        variables["instructions"] = get_kind(item.kind).instructions(variables)
+        variables["instructions"] = self.closing(item, variables)
         holders: dict[str, Sequence[Part]] = {
             "clip": [part for part in beside if isinstance(part, Clip)],
             "picture": [part for part in beside if isinstance(part, Picture)],
@@ -229,13 +268,8 @@ def _sampled(clip: Clip, settings: Settings) -> Clip:
     return replace(clip, count=settings.frames, fps=settings.fps)
 
 
-def _sized(clip: Clip, settings: Settings) -> Clip:
-    return replace(clip, sizing=settings.clip_size)
-
-
-def _question(item: Item, settings: Settings) -> list[Part]:
-    parts = item.question_parts
-    return [_sized(_sampled(part, settings), settings) if isinstance(part, Clip) else part for part in parts]
+def _as_shown(clip: Clip, settings: Settings) -> Clip:
+    return replace(clip, sizing=settings.clip_size, order=settings.frame_order)
 
 
 def _checked_values(item: Item, grade: Grade, metrics: Sequence[Metric]) -> Values:

@@ -129,7 +129,7 @@ def build(
         if keep_others and (folder / MANIFEST).exists():
             _keep_other_tasks(folder, draft, entries)
         # The manifest lists the tasks in the release's order, and leaves out the empty ones.
-        entries = {task: entries[task] for task in release.tasks if task in entries}
+        entries = {task: entries[task] for task in (*release.tasks, *entries) if task in entries}
         entries = {task: entry for task, entry in entries.items() if entry["rows"] or "odd_rows" in entry}
         if not any(entry["rows"] for entry in entries.values()):
             raise InputError(f"{source.folder.root} holds no items")

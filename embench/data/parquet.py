@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from embench.data.folder import Folder
-from embench.data.records import Record
+from embench.data.records import Record, fold
 from embench.errors import MAX_RECORD_CHARS, InputError, ItemError
 from embench.types import Media
 
@@ -76,6 +76,8 @@ def column_types(path: Path) -> dict[str, Any]:
 
 def holds_media(kind: Any) -> bool:
     """Whether a column of this type holds embedded files."""
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return holds_media(kind.value_type)
     return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or "bytes: " in str(kind))
 
 
@@ -151,8 +153,10 @@ class Cells:
             batch = self._batch(row_group, batch_number)
             return batch[index_in_batch].as_py()
 
-    def _open(self, row: int, name: str) -> IO[bytes]:
+    def _open(self, row: int, name: str, element: int | None = None) -> IO[bytes]:
         cell = self._cell(row)
+        if element is not None:
+            cell = cell[element]
         if not isinstance(cell, dict):  # A plain binary column.
             cell = {"bytes": cell}
         data = cell.get("bytes")
@@ -173,5 +177,41 @@ class Cells:
         except ItemError:
             return b""
 
-    def media(self, row: int, name: str) -> Media:
-        return Media(name, functools.partial(self._open, row, name))
+    def media(self, row: int, name: str, element: int | None = None) -> Media:
+        """A cell's file. In a column of lists, `element` says which of the cell's files."""
+        return Media(name, functools.partial(self._open, row, name, element))
+
+    def contents(self, row: int, name: str) -> Media | list[Media | None] | None:
+        """What a cell holds: a file, a list of files, or nothing. A file that is embedded is called `name`."""
+        cell = self._cell(row)
+        if not isinstance(cell, list):
+            return self._file(cell, row, name)
+        return [self._file(each, row, f"{name} {at + 1}", at) for at, each in enumerate(cell)]
+
+    def _file(self, cell: Any, row: int, name: str, element: int | None = None) -> Media | None:
+        data, path = (cell.get("bytes"), cell.get("path")) if isinstance(cell, dict) else (cell, None)
+        if data:
+            media = self.media(row, name, element)
+            # Its bytes are at hand now, and would have to be unpacked again to tell whether two rows share a picture.
+            media.remember_digest(data)
+            return media
+        if path and self.folder:
+            return self.folder.media(path, where=f"{self.path}, row {row + 1}")
+        return None
+
+
+def records_with_pictures(folder: Folder, name: str, columns: Collection[str]) -> Iterator[Record]:
+    """The rows of a Parquet file, in which each embedded file is a `Media` that is read when it is needed.
+
+    Args:
+        folder: The release.
+        name: The file.
+        columns: The columns of embedded files that are wanted, by folded name. Any others are left out.
+    """
+    path = folder.path(name)
+    embedded = [column for column, kind in column_types(path).items() if holds_media(kind)]
+    cells = {fold(column): Cells(path, column, folder) for column in embedded if fold(column) in columns}
+    for row, record in enumerate(parquet_records(path, without=embedded)):
+        for column, of_column in cells.items():
+            record[column] = of_column.contents(row, f"{name}, row {row + 1}, {column}")
+        yield record

@@ -27,6 +27,8 @@ class Release:
     sizes: Mapping[tuple[str, ...], int] = {}
     # Tasks that are used only when named.
     on_request: tuple[str, ...] = ()
+    # Whether a built dataset holds each mask's own file, because the publisher's rule reads more than its foreground.
+    keeps_mask_files: bool = False
 
     @property
     def tasks(self) -> list[str]:

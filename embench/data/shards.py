@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from embench.data.release import Release
 from embench.errors import ItemError
 from embench.media.pictures import mask_bytes
-from embench.types import MEDIA_COLUMNS, Media, Row
+from embench.types import MEDIA_COLUMNS, Media, Row, listed_pictures
 
 # A row as `datasets` takes it, in which each media cell is None or {"bytes": ..., "path": ...}.
 Example = dict[str, Any]
@@ -36,11 +36,32 @@ class Shard:
     arrow_bytes: int = 0
 
 
-def _read_media(row: Row, column: str) -> bytes:
+def _read_media(row: Row, column: str, release: Release) -> bytes:
     media: Media = row[column]
-    if column == "mask":
+    if column == "mask" and not release.keeps_mask_files:
         return mask_bytes(media, row.get("image"))
     return media.read()
+
+
+def _embed_listed_pictures(example: Example) -> list[ItemError]:
+    """Puts their bytes in the place of the pictures in `images`. Returns an error for each that cannot be read."""
+    pictures = listed_pictures(example)
+    example["images_name"] = [picture.name for picture in pictures]
+    example["images"] = []
+    errors = []
+    for picture in pictures:
+        try:
+            example["images"].append({"bytes": picture.read(), "path": picture.name})
+        except ItemError as error:
+            example["images"].append(None)
+            errors.append(ItemError(f"{example['id']}: {error}"))
+    return errors
+
+
+def media_cells(example: Example) -> list[dict[str, Any]]:
+    """Every cell of the row that holds a file."""
+    cells = [example.get(column) for column in MEDIA_COLUMNS] + listed_pictures(example)
+    return [cell for cell in cells if cell]
 
 
 def embedded(rows: Iterable[Row], release: Release) -> Iterator[tuple[Example, list[ItemError]]]:
@@ -50,7 +71,7 @@ def embedded(rows: Iterable[Row], release: Release) -> Iterator[tuple[Example, l
     latest_bytes: dict[str, bytes] = {}
     for row in rows:
         example = dict(row)
-        errors = []
+        errors = _embed_listed_pictures(example) if "image_places" in row else []
         for column in MEDIA_COLUMNS:
             if column not in row:
                 continue
@@ -61,7 +82,7 @@ def embedded(rows: Iterable[Row], release: Release) -> Iterator[tuple[Example, l
                 continue
             if latest_media.get(column) is not media:
                 try:
-                    latest_bytes[column] = _read_media(row, column)
+                    latest_bytes[column] = _read_media(row, column, release)
                 except ItemError as error:
                     if column not in release.unused_media(row):
                         # An embedded picture is named by its row's id already.
@@ -77,7 +98,7 @@ def _clip_or_id(example: Example) -> str:
 
 
 def _media_size(example: Example) -> int:
-    return sum(len(example[column]["bytes"]) for column in MEDIA_COLUMNS if example.get(column))
+    return sum(len(cell["bytes"]) for cell in media_cells(example))
 
 
 def _row_groups(examples: Iterable[Example]) -> Iterator[list[Example]]:

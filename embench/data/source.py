@@ -16,7 +16,7 @@ from embench.data.odd_rows import OddRow, without_repeats
 from embench.data.release import Release
 from embench.errors import InputError, listing, unknown
 from embench.support.files import read_versioned
-from embench.types import MEDIA_COLUMNS, Item, Media, Row
+from embench.types import MEDIA_COLUMNS, Item, Media, Row, listed_pictures
 
 log = logging.getLogger("embench")
 FORMAT = 1
@@ -35,6 +35,10 @@ def fingerprint(items: Iterable[Item]) -> str:
             raise InputError(f"{item.id}: JSON must be able to hold its reference ({error})") from None
         digests.append(xxhash.xxh3_128_digest(line.encode()))
     return xxhash.xxh3_64_hexdigest(b"".join(sorted(digests)))
+
+
+def _files_of(row: Row) -> list[Media | None]:
+    return [row.get(column) for column in MEDIA_COLUMNS] + listed_pictures(row)
 
 
 def is_hub_id(data: str | Path) -> bool:
@@ -96,7 +100,7 @@ class Source:
     def fetch_all(self) -> None:
         """Downloads every medium of the chosen tasks. Of a local copy, a wrong checksum is only a warning."""
         if self.repo:
-            self.fetch(row.get(column) for task in self.tasks for row in self.rows(task) for column in MEDIA_COLUMNS)
+            self.fetch(media for task in self.tasks for row in self.rows(task) for media in _files_of(row))
             return
         names = set()
         for task in self.tasks:
@@ -132,14 +136,19 @@ class Built(Source):
         for odd_row in self._entries[task].get("odd_rows", ()):
             yield OddRow(**odd_row)
         for path in (self.folder.path(self.folder.name(name)) for name in self.files[task]):
-            cells = {column: Cells(path, column) for column in column_types(path) if column in MEDIA_COLUMNS}
-            for at, record in enumerate(parquet_records(path, without=cells)):
+            columns = column_types(path)
+            cells = {column: Cells(path, column) for column in columns if column in MEDIA_COLUMNS}
+            lists = {"images": Cells(path, "images")} if "image_places" in columns else {}
+            for at, record in enumerate(parquet_records(path, without=cells | lists)):
                 row = {key: np.array(value) if key.startswith("dense_") else value for key, value in record.items()}
                 for column in cells:
                     name: Any = row.pop(f"{column}_name")
                     row[column] = None
                     if name:  # One object for each file, so that its questions can be grouped.
                         row[column] = self._media.setdefault(f"{column} {name}", cells[column].media(at, name))
+                if lists:
+                    names: Any = row.pop("images_name")
+                    row["images"] = [lists["images"].media(at, name, element) for element, name in enumerate(names)]
                 yield row
 
 

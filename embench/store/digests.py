@@ -7,7 +7,7 @@ import xxhash
 
 from embench.errors import ItemError
 from embench.media.masks import load_foreground
-from embench.types import Item, Media, Request, describe_part, digest_of
+from embench.types import Item, Media, Request, describe_part, digest_of, listed_pictures
 
 
 def item_digest(item: Item) -> str:
@@ -27,7 +27,7 @@ def item_digest(item: Item) -> str:
 
 def files_of(item: Item) -> dict[str, Media]:
     """The pictures and clips of an item, by the names under which their digests are stored."""
-    if item.is_row:
+    if item.is_row and not listed_pictures(item):
         return {column: item[column] for column in ("image", "video") if item.get(column)}
     return {f"part {number}": part.media for number, part in enumerate(item.media, 1)}
 
