@@ -18,6 +18,16 @@ BENCHMARKS = Registry(
         "measurebench": "embench.benchmarks.measurebench:MeasureBench",
         "sawbench": "embench.benchmarks.sawbench:SawBench",
         "vpb": "embench.benchmarks.vpb:Vpb",
+        "vsibench": "embench.benchmarks.vsibench:VsiBench",
+        "refspatial": "embench.benchmarks.refspatial:RefSpatial",
+        "robospatial": "embench.benchmarks.robospatial:RoboSpatial",
+        "erqa": "embench.benchmarks.erqa:Erqa",
+        "where2place": "embench.benchmarks.where2place:Where2Place",
+        "embspatial": "embench.benchmarks.embspatial:EmbSpatial",
+        "cvbench": "embench.benchmarks.cvbench:CvBench",
+        "blink": "embench.benchmarks.blink:Blink",
+        "sat": "embench.benchmarks.sat:Sat",
+        "pointbench": "embench.benchmarks.pointbench:PointBench",
     },
 )
 

@@ -13,8 +13,11 @@ KINDS = Registry(
     {
         "choice": "embench.kinds.choice:Choice",
         "point": "embench.kinds.geometry:Point",
+        "points": "embench.kinds.point_set:PointSet",
         "box": "embench.kinds.geometry:Box",
         "reading": "embench.kinds.reading:Reading",
+        "number": "embench.kinds.number:Number",
+        "yes_no": "embench.kinds.yes_no:YesNo",
         "progress": "embench.kinds.progress:Progress",
     },
 )
