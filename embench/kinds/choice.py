@@ -11,6 +11,7 @@ from embench.data.release import lettered
 from embench.errors import listing
 from embench.kinds.base import ACCURACY, Display, Grade, Kind
 from embench.parsing.choice import choice_evidence
+from embench.parsing.choice_phrases import phrase_evidence
 from embench.parsing.evidence import Evidence
 from embench.types import Item, Media, Reply, Row, Score, Values
 
@@ -63,6 +64,18 @@ class Choice(Kind):
                 "For places counted from 0, use --column answer_index=NAME"
             )
         return {**choices, "reference": found[0]}
+
+
+class Phrase(Choice):
+    """A choice whose options are quoted without letters. An option's letter is then only its place in the prompt."""
+
+    def instructions(self, variables: Mapping[str, Any]) -> str:
+        if variables["cot"]:
+            return 'Reason step by step. Then write a last line "Answer:" followed by the words of your option.'
+        return "Reply with only the word or phrase of the correct option."
+
+    def evidence(self, item: Item, reply: Reply, scoring: Scoring) -> Evidence[str]:
+        return phrase_evidence(reply.text, item.options, reply.finish == "length")
 
 
 def table_options(record: Record) -> Any:

@@ -3,14 +3,18 @@
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import xxhash
 from tqdm import tqdm
 
+from embench.benchmarks import Benchmark
 from embench.config import Scoring
 from embench.errors import listing
 from embench.kinds import kind_or_plain
+from embench.kinds.choice import Phrase
 from embench.parsing import parse_choice
+from embench.parsing.evidence import Rule
 from embench.parsing.reply_text import split_thinking, spoken
 from embench.prompts import built_in, format_choices
 from embench.store.folder import RunFolder
@@ -23,6 +27,7 @@ _VERDICT_TOKENS = 64
 _NO_OPTION = ""
 # Stored in place of a verdict that the judge will not give, however often it is asked. The rules' reading stands.
 DECLINED = "?"
+_ONLY_A_LETTER = re.compile(r"(?i)\W*(?:(?:the|final|answer|option|is)\W+)*[A-Z]\W*")
 
 
 def _without_thinking(reply: Reply) -> str:
@@ -39,6 +44,29 @@ def _read_verdict(result: Reply, options: Mapping[str, str]) -> str | None:
     return parse_choice(result.text, options)
 
 
+def _is_unlettered(item: Item) -> bool:
+    return isinstance(kind_or_plain(item.kind), Phrase)
+
+
+def with_verdict(benchmark: Benchmark, item: Item, reply: Reply, score: Score, verdict: str, scoring: Scoring) -> Score:
+    """The reply's score once the judge has read it. `score` is what the rules gave it.
+
+    A publisher's own rule still grades the reply itself, unless it has left the reply to a judge, which it says by
+    the fact `left_to_judge`.
+    """
+    text = item.options.get(verdict, "") if _is_unlettered(item) else verdict
+    judged = benchmark.score(item, replace(reply, text=text), scoring)
+    judged.facts["judged"] = True
+    judged.facts["evidence"] = {"rule": Rule.JUDGE.value, "span": None}
+    if "official_span" in score.facts:
+        judged.facts["official_span"] = None
+    if benchmark.official_rule(item) and not score.facts.get("left_to_judge"):
+        judged.official = score.official
+        judged.disagree = judged.official != judged.careful
+        judged.facts |= {name: score.facts[name] for name in ("official_read", "official_span") if name in score.facts}
+    return judged
+
+
 class Judge:
     """`get_model` gives the judge's model, or None if only stored verdicts are to be used."""
 
@@ -51,10 +79,12 @@ class Judge:
         """`score` is what the rules gave the reply."""
         if not self.scoring.judge or not kind_or_plain(item.kind).chooses_option:
             return False
+        if _is_unlettered(item) and _ONLY_A_LETTER.fullmatch(spoken(reply.text)):
+            return False  # The judge is shown letters, but the model was not.
         return (self.scoring.judge_all or score.answer is None) and bool(_without_thinking(reply))
 
     def verdicts(self, cases: Sequence[tuple[Item, Reply]]) -> list[str | None]:
-        """For each reply, the text to score in its place, `DECLINED`, or None where there is no verdict."""
+        """For each reply, its letter (blank if it has none), `DECLINED`, or None where there is no verdict."""
         known = {verdict.key: verdict.letter for verdict in self.folder.verdicts}
         keys = []
         unread: dict[str, tuple[Item, str]] = {}
