@@ -1,0 +1,46 @@
+import random
+
+import pytest
+
+from embench.kinds.lopsided import lopsided_warnings
+from embench.types import Score
+
+
+def choices(truths, answers, letters="ABCD"):
+    facts = {"kind": "choice", "options": dict.fromkeys(letters, "")}
+    return [
+        Score(str(at), "task", "ok" if answer else "unparsed", answer, facts=facts | {"truth": truth})
+        for at, (truth, answer) in enumerate(zip(truths, answers, strict=True))
+    ]
+
+
+def test_a_model_that_always_answers_a_is_warned_of():
+    (warning,) = lopsided_warnings(choices("ABCD" * 3, "A" * 12))
+    assert warning.startswith("the model chose option A on 100% of 12 items, though it is right on 25%")
+    assert lopsided_warnings(choices("AAAB" * 20, "A" * 80))
+
+
+def test_a_few_items_or_lopsided_labels_are_no_cause():
+    assert not lopsided_warnings(choices("ABCD", "AAAA"))
+    assert not lopsided_warnings(choices("A" * 50, "A" * 50))
+    assert not lopsided_warnings(choices("ABCD" * 20, [None] * 80))
+
+
+def test_every_rotation_counts_and_not_only_the_first():
+    scores = choices("A" * 20, "A" * 20)
+    for score in scores:
+        score.facts["variants"] = [{"answer": "A", "truth": truth} for truth in "ABCD"]
+    assert "100% of 20 items, though it is right on 25%" in lopsided_warnings(scores)[0]
+
+
+@pytest.mark.parametrize("letters", ["AB", "ABCD"])
+def test_sound_models_are_never_warned_of(letters):
+    for seed in range(100):
+        generator = random.Random(seed)
+        accuracy = generator.choice([1 / len(letters), 0.6, 0.9, 1])
+        weights = [generator.choice([1, 20]), *[1] * (len(letters) - 1)]
+        truths = generator.choices(letters, weights, k=generator.choice([8, 40, 200]))
+        answers = [
+            truth if generator.random() < accuracy else generator.choice(letters.replace(truth, "")) for truth in truths
+        ]
+        assert not lopsided_warnings(choices(truths, answers, letters)), seed
