@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from embench.config import Scoring
 from embench.data.records import Record
 from embench.kinds.base import Display, Grade, Kind
-from embench.kinds.progress_grading import grade_curve
+from embench.kinds.progress_grading import grade_curve, in_seconds
+from embench.kinds.progress_ramp import ramp_points
 from embench.kinds.table_numbers import table_number
 from embench.metrics.vpb_progress.reply_rule import careful_prediction
 from embench.metrics.vpb_progress.sampling import frames_at_rate
@@ -21,10 +22,6 @@ from embench.types import Item, Media, Metric, Reply, Row, Score
 # A table's labels are in seconds, while the rules count frames, so its clips are taken to have this frame rate.
 _TABLE_FPS = 100
 _TABLE_POINT = re.compile(r"\s*([\d.,]+)\s*s?\s*[:=]\s*([-\d.,]+)\s*%?\s*")
-
-
-def _in_seconds(frames: Sequence[float], progress: Sequence[float], fps: float) -> list[list[float]]:
-    return [[round(frame / fps, 2), round(value, 1)] for frame, value in zip(frames, progress, strict=True)]
 
 
 def _table_points(record: Record) -> KeyPoints:
@@ -84,9 +81,11 @@ class Progress(Kind):
         grade = grade_curve(item, careful_prediction(points, fps), "careful", scoring)
         grade.answer = [list(point) for point in points] or None
         grade.facts["truth"] = {
-            "curve": _in_seconds(labels["frames"], labels["progress"], fps),
-            "anchors": _in_seconds(labels["anchor_frames"], labels["anchor_progress"], fps),
+            "curve": in_seconds(labels["frames"], labels["progress"], fps),
+            "anchors": in_seconds(labels["anchor_frames"], labels["anchor_progress"], fps),
         }
+        ramp = careful_prediction(ramp_points(item), fps)
+        grade.facts["ramp_record"] = grade_curve(item, ramp, "careful", scoring).record
         return grade
 
     def display(self, score: Score) -> Display:

@@ -18,10 +18,13 @@ class Frames:
     Args:
         images: The frames, upright and in RGB.
         indices: Each one's index in the clip.
-        times: Each one's time in seconds, from the start of the clip.
+        times: Each one's time in seconds, from the start of the clip. If the frames were reordered, the times were
+            not, so these are what a model may be told.
         duration: The clip's length in seconds.
         encoded: Each frame as a file, if `load_clip` was told to encode them. `images` then holds only thumbnails.
         encoded_size: The (width, height) of the encoded frames.
+        order: "reversed" or "shuffled", if the frames were reordered.
+        true_times: If so, the time that each one really has in the clip.
     """
 
     images: list[Image.Image]
@@ -30,6 +33,8 @@ class Frames:
     duration: float
     encoded: list[bytes] = field(default_factory=list)
     encoded_size: Size | None = None
+    order: str | None = None
+    true_times: list[float] | None = None
 
 
 def _frame_count(clip: Clip, stretch: Timeline) -> int:
@@ -82,7 +87,7 @@ def clip_times(clip: Clip, timeline: Timeline, indices: list[int]) -> list[float
 
 
 def describe_frames(clip: Clip, timeline: Timeline, max_pixels: int | None = None) -> Frames:
-    """The indices, times and duration that `load_clip` gives, without any images.
+    """The indices, times and duration that `load_clip` gives for frames in their own order, without any images.
 
     Args:
         clip: The clip, with how to sample it.

@@ -17,6 +17,7 @@ from PIL import Image
 
 from embench.errors import InputError, ItemError
 from embench.media.animations import animation_timeline, decode_animation, is_animation
+from embench.media.order import reordered
 from embench.media.pictures import Size, resized, size_within
 from embench.media.previews import thumbnail
 from embench.media.sampling import Frames, choose_frames, clip_times, describe_frames
@@ -225,7 +226,7 @@ def load_clip(
     frame_size: FrameSize | None = None,
     encode: Encode | None = None,
 ) -> Frames:
-    """Samples a clip as it asks.
+    """Samples a clip as it asks, and puts the frames in its `order`.
 
     Args:
         clip: The clip, with how to sample it.
@@ -255,7 +256,7 @@ def load_clip(
 
     frames = sample(timeline_of(clip.media, clip.end)) or sample(from_frames(clip.media, clip.end))
     assert frames is not None  # Plain decoding gives every frame or raises.
-    return frames
+    return reordered(frames, clip)
 
 
 def _media_of(source: Any) -> Media:

@@ -80,7 +80,9 @@ def _entry(form: str, size: tuple[int, int], frames: Frames | None = None) -> di
     entry: dict[str, Any] = {"as": form, "size": list(size)}
     if frames:
         entry["indices"] = frames.indices
-        entry["times"] = [round(time, 4) for time in frames.times]
+        entry["times"] = [round(time, 4) for time in frames.true_times or frames.times]
+        if frames.order:
+            entry["order"] = frames.order
     return entry
 
 
@@ -204,7 +206,8 @@ def fill(text: str, shown: Sequence[dict[str, Any]]) -> str:
         return text
     if size := shown_picture(list(shown)).get("size"):
         text = text.replace(SHOWN_SIZE, f"{size[0]}x{size[1]}")
-    times = shown_clip(list(shown)).get("times", [])
+    clip = shown_clip(list(shown))
+    times = sorted(clip["times"]) if "order" in clip else clip.get("times", [])
     return text.replace(SHOWN_TIMES, ", ".join(f"{round(time, 2):g}" for time in times))
 
 

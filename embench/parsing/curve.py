@@ -1,5 +1,6 @@
 """The progress curve that a reply ends with, as key points (seconds, percent); and VPB's own reading."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -153,21 +154,27 @@ def parse_curve(reply: str) -> KeyPoints:
     return curve_evidence(reply).answer or []
 
 
-def _official_key_points(reply: str) -> KeyPoints:
+def _official_entries(reply: str) -> list[Entry]:
     """Each `Time ... Progress` pair. If there is none, each `Time` takes the next line that starts with `Progress`."""
-    pairs = _OFFICIAL_PAIR.findall(reply)
-    if not pairs:
-        unpaired_time = ""
-        for time, progress in _OFFICIAL_LINE.findall(reply):
-            if progress and unpaired_time:
-                pairs.append((unpaired_time, progress))
-            unpaired_time = time
-    return _merged((float(time), float(progress)) for time, progress in pairs)
+    pairs = _OFFICIAL_PAIR.finditer(reply)
+    entries = [Entry(float(pair[1]), float(pair[2]), pair.span(), Form.NAMED) for pair in pairs]
+    if entries:
+        return entries
+    for first, second in itertools.pairwise(_OFFICIAL_LINE.finditer(reply)):
+        if first[1] and second[2]:
+            entries.append(Entry(float(first[1]), float(second[2]), (first.start(), second.end()), Form.NAMED))
+    return entries
+
+
+def official_span(reply: str) -> list[int] | None:
+    """Where the key points that VPB's pattern finds begin and end, or None if it finds none."""
+    entries = _official_entries(reply)
+    return [entries[0].span[0], entries[-1].span[1]] if entries else None
 
 
 def official_curve(reply: str, frames: Sequence[float]) -> list[float]:
     """VPB's reading: a value for each input frame, with the key points stretched over them; empty if there are none."""
-    points = _official_key_points(reply)
+    points = _merged((entry.time, entry.progress) for entry in _official_entries(reply))
     if not points:
         return []
     if len(points) == 1:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from embench.benchmarks import Benchmark
+from embench.config import Settings
 from embench.config.flags import declared_departures
 from embench.data.odd_rows import BY_REQUEST, OddRow, published_counts
 from embench.errors import counted, listing
@@ -21,6 +22,22 @@ def _sampling(frames: int | None, fps: float | None) -> str | None:
     return f"{fps:g} fps" if fps else None
 
 
+def _order_departures(settings: Settings) -> list[str]:
+    if not settings.frame_order:
+        return []
+    return [f"frames {settings.frame_order}, as a control, and graded against the unchanged labels"]
+
+
+def control_departures(settings: Settings, scores: Sequence[Score]) -> list[str]:
+    """What must be said even of a user's own table, which has no protocol: that the run is only a control."""
+    found = _order_departures(settings)
+    if settings.baseline == "ramp":
+        others = sum(score.facts["kind"] != "progress" for score in scores)
+        unanswered = f", which leaves {counted(others, 'item', 'items')} of other kinds unanswered" if others else ""
+        found.append(f"the ramp baseline{unanswered}")
+    return found
+
+
 def protocol_departures(benchmark: Benchmark, run: RunRecord, scores: Sequence[Score]) -> list[str]:
     """How the items were asked and scored differently."""
     settings = run.settings
@@ -28,7 +45,10 @@ def protocol_departures(benchmark: Benchmark, run: RunRecord, scores: Sequence[S
         found = ["replies made elsewhere, under settings that embench cannot check"]
     else:
         found = ["the user's own prompt" if settings.own_template else "our wording of the prompt"]
+    if settings.baseline == "ramp":  # It has no prompt.
+        found = []
     found += declared_departures(settings)
+    found += _order_departures(settings)
     if settings.max_new_tokens not in (None, benchmark.max_new_tokens):
         found.append(f"at most {settings.max_new_tokens} new tokens, not the usual {benchmark.max_new_tokens}")
 

@@ -9,10 +9,11 @@ from embench.benchmarks.base import Benchmark
 from embench.benchmarks.published import published_table
 from embench.benchmarks.result_files import Answered, json_lines, only_run
 from embench.benchmarks.totals import Totaller
-from embench.benchmarks.vpb.official import POOLED_METRICS, VpbCurve, input_frames, progress_totals
+from embench.benchmarks.vpb.official import POOLED_METRICS, VpbCurve, progress_totals
 from embench.benchmarks.vpb.release import VpbRelease
 from embench.config import Scoring, Settings
 from embench.config.flags import declared_departures
+from embench.kinds.progress_grading import input_frames
 from embench.metrics.vpb_progress.progress_rule import scopes_of
 from embench.metrics.vpb_progress.sampling import frames_at_rate
 from embench.types import Clip, Score
@@ -79,7 +80,7 @@ class Vpb(Benchmark):
 
     def prediction_files(self, answered: Answered, model: str, settings: Settings) -> dict[str, str]:
         records = [
-            {"global_episode_id": item.id, "frames": input_frames(item, reply), "response": reply.text}
+            {"global_episode_id": item.id, "frames": input_frames(item, reply.shown), "response": reply.text}
             for item, reply in only_run(answered)
         ]
         return {f"{model}_predictions.jsonl": json_lines(records)}

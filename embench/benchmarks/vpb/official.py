@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from embench.benchmarks.base import OfficialRule
 from embench.benchmarks.totals import Totaller
 from embench.config import Scoring
 from embench.kinds import Grade
-from embench.kinds.progress_grading import grade_curve, reference_at
+from embench.kinds.progress_grading import grade_curve, in_seconds, input_frames, reference_at
+from embench.kinds.progress_ramp import ramp_reply
 from embench.metrics.vpb_progress.progress_rule import totals
-from embench.metrics.vpb_progress.reply_rule import official_prediction
-from embench.metrics.vpb_progress.sampling import frames_at_rate
-from embench.types import Item, Metric, Reply, Score, shown_clip
+from embench.metrics.vpb_progress.reply_rule import Prediction, official_prediction
+from embench.parsing.curve import official_span
+from embench.types import Item, Metric, Reply, Score
 
 POOLED_METRICS = (
     Metric("f1_success", "F1 in calling a clip a success.", is_detail=True),
@@ -22,27 +25,30 @@ POOLED_METRICS = (
 )
 
 
-def input_frames(item: Item, reply: Reply) -> list[int]:
-    """The frames that the model was given, numbered as the labels number them. By default, two for each second."""
-    shown = shown_clip(reply.shown)
-    if "input_frames" in item:
-        return list(shown.get("indices") or item["input_frames"])
-    # A user's table is labelled in seconds, so its frame numbers are not the clip's.
-    frames = [round(time * item["fps"]) for time in shown.get("times", ())]
-    return frames or frames_at_rate(item["dense_frames"], item["fps"], 2)
+def _corners(prediction: Prediction) -> tuple[list[float], list[float]]:
+    """A curve's frames and values, without those that lie on a straight line between their neighbours."""
+    frames, progress = np.array(prediction["frames"]), np.array(prediction["progress"])
+    runs, rises = np.diff(frames), np.diff(progress)
+    is_corner = np.ones(len(frames), dtype=bool)
+    is_corner[1:-1] = (np.abs(rises[:-1] * runs[1:] - rises[1:] * runs[:-1]) > 1e-6) | (runs[:-1] == 0)
+    return frames[is_corner].tolist(), progress[is_corner].tolist()
 
 
 class VpbCurve(OfficialRule):
     """The key points are stretched over the input frames, whatever times the reply gives them."""
 
     def grade(self, item: Item, reply: Reply, scoring: Scoring) -> Grade:
-        frames = input_frames(item, reply)
+        frames = input_frames(item, reply.shown)
         prediction = official_prediction(reply.text, frames)
         grade = grade_curve(item, prediction, "official", scoring)
         if progress := prediction["progress"]:
             grade.answer = f"{progress[0]:g}% to {progress[-1]:g}%, over {len(frames)} frames"
+            grade.facts["official_curve"] = in_seconds(*_corners(prediction), item["fps"])
+        grade.facts["official_span"] = official_span(reply.text)
         has_every_point = set(frames).issuperset(reference_at(item, scoring.eval_points)["frames"])
         grade.facts["interpolated"] = scoring.interpolate and grade.record is not None and not has_every_point
+        ramp = official_prediction(ramp_reply(item), input_frames(item))
+        grade.facts["official_ramp_record"] = grade_curve(item, ramp, "official", scoring).record
         return grade
 
 

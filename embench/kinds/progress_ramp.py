@@ -1,0 +1,47 @@
+"""The ramp: progress that just counts upwards. It is to a progress score what chance is to an accuracy."""
+
+from collections.abc import Sequence
+
+from embench.kinds.progress_grading import values_in
+from embench.parsing.curve import KeyPoints
+from embench.types import Item, Score
+
+
+def ramp_points(item: Item) -> KeyPoints:
+    """0% at the clip's first labelled frame, and 100% at its last. Of the labels, it uses only their length."""
+    frames = item["dense_frames"] if "dense_frames" in item else item.reference["frames"]
+    seconds = round(float(frames[-1] / item["fps"]), 3)
+    return [(0.0, 0.0), (seconds, 100.0)] if seconds else [(0.0, 0.0)]
+
+
+def ramp_reply(item: Item) -> str:
+    """The ramp as a model would write it. It has no answer to any other kind of item."""
+    if item.kind != "progress":
+        return ""
+    return "\n".join(f"Time: {seconds:.3f}s, Progress: {percent:g}%" for seconds, percent in ramp_points(item))
+
+
+def ramp_scores(scores: Sequence[Score]) -> list[Score]:
+    """What `--baseline ramp` scores on those of a run's items that are of progress and have not failed.
+
+    It needs no data, since each such score keeps the ramp's records among its facts.
+    """
+    found = []
+    for score in scores:
+        if score.status == "failed" or "ramp_record" not in score.facts:
+            continue
+        careful = score.facts["ramp_record"]
+        official = score.facts.get("official_ramp_record", careful)
+        found.append(
+            Score(
+                score.id,
+                score.task,
+                "ok",
+                official=values_in(official),
+                careful=values_in(careful),
+                cluster=score.cluster,
+                scopes=score.scopes,
+                facts={"kind": score.facts["kind"], "records": {"official": official, "careful": careful}},
+            )
+        )
+    return found
