@@ -97,6 +97,10 @@ class Benchmark(ResultFiles):
         module, _, name = self.builder_path.partition(":")
         return getattr(importlib.import_module(module), name)
 
+    def token_limit(self, settings: Settings) -> int:
+        """The longest reply that the protocol allows, when items are asked in this way."""
+        return self.max_new_tokens
+
     def clip(self, row: Mapping[str, Any], settings: Settings) -> Clip:
         """How the clip in a row's `video` column is sampled."""
         return _sampled(Clip(row["video"]), settings)
@@ -178,7 +182,7 @@ class Benchmark(ResultFiles):
             # The picture goes into the grid, so a template that places it gets words that say where it is.
             holders |= {"clip": beside, "picture": [Text("(the last cell of the grid)")]}
         system, parts = template.compose(holders, **variables)
-        budget = settings.max_new_tokens or self.max_new_tokens
+        budget = settings.max_new_tokens or self.token_limit(settings)
         request = Request.from_parts(item.id, parts, budget, settings.max_pixels, system)
         if caption not in request.transcript():  # A user's template need not know of the socratic baseline.
             request = replace(request, text=f"{caption}\n\n{request.text}")

@@ -7,11 +7,14 @@ import numpy as np
 
 from embench.benchmarks.base import Benchmark
 from embench.benchmarks.totals import Totaller, Totals, means, values_of
+from embench.config import Settings
 from embench.kinds import get_kind
 from embench.metrics.vpb_progress.progress_rule import ratio
 from embench.types import Metric, Score
 
 SCORE = Metric("score", "The total that the benchmark's leaderboard and published reports give.")
+# These publishers ask for the answer alone, and some leave no room for more.
+_REASONING_TOKENS = 1024
 
 
 class LeaderboardBenchmark(Benchmark):
@@ -23,6 +26,11 @@ class LeaderboardBenchmark(Benchmark):
     # The scopes whose `score` is the unweighted mean of other scopes, each after its parts. If a scope has no parts,
     # as `overall` has by default, its `score` is the mean over its items.
     averages: Mapping[str, Sequence[str]] = {}
+
+    def token_limit(self, settings: Settings) -> int:
+        if settings.prompt == "cot":
+            return max(self.max_new_tokens, _REASONING_TOKENS)
+        return self.max_new_tokens
 
     def groups(self, row: Mapping[str, Any]) -> list[str]:
         """The scopes that an item belongs to, besides its task and the averages."""
