@@ -12,6 +12,7 @@ KINDS = Registry(
     "embench.kinds",
     {
         "choice": "embench.kinds.choice:Choice",
+        "phrase": "embench.kinds.choice:Phrase",
         "point": "embench.kinds.geometry:Point",
         "points": "embench.kinds.point_set:PointSet",
         "box": "embench.kinds.geometry:Box",

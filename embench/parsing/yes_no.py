@@ -1,0 +1,30 @@
+"""Finds whether a reply says yes or no. It is read as a choice between those two words."""
+
+import re
+from dataclasses import replace
+
+from embench.parsing.choice import choice_evidence
+from embench.parsing.evidence import Evidence
+from embench.parsing.traced import Traced
+
+# These letters are themselves short for the answers, so that a reply of "A" names neither.
+_OPTIONS = {"Y": "yes", "N": "no"}
+# Another word counts only if it is a clause by itself: "True." does, and "its true size" does not.
+_OTHER_WORD = re.compile(
+    r"(?:^|(?<=[\s*\"'>{:：]))(?<!not )(?<!n't )(?<!\bbe )(?<!that is )(?<!that's )"
+    r"(?:(?P<yes>yeah|yep|yup|true|是的?|可以)|nope|nah|false|不是|否|不可以|不能)(?= ?(?:[.,!*\"'<}，。]|$))",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def yes_no_evidence(reply: str, cut: bool = False) -> Evidence[str]:
+    """Whether the reply commits to "yes" or to "no", if either, and why.
+
+    Args:
+        reply: The model's reply, whole.
+        cut: Whether the reply is unfinished. Then only an outright statement counts.
+    """
+    plain = Traced(reply).sub(_OTHER_WORD, lambda match: "yes" if match["yes"] else "no")
+    evidence = choice_evidence(plain.text, _OPTIONS, cut)
+    answer = _OPTIONS[evidence.answer] if evidence.answer else None
+    return replace(evidence, answer=answer, span=plain.origin(evidence.span) if evidence.span else None)
