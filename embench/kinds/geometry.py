@@ -22,7 +22,7 @@ from embench.metrics.point_in_mask.point_rule import hits
 from embench.parsing.conventions import rounded
 from embench.parsing.coordinates import Stated
 from embench.parsing.evidence import Evidence, Rule
-from embench.parsing.geometry import convert, coordinates_evidence
+from embench.parsing.geometry import as_fractions, convert, coordinates_evidence
 from embench.types import Item, Media, Metric, Reply, Row, Score, Values, shown_picture
 
 _SCALES = {
@@ -116,10 +116,12 @@ class _OnPicture(Kind):
         if answer:
             fractions = convert(answer.stated, answer.size, scoring.coordinates, scoring.axis_order)
             facts["fits"] = fit_of_conventions(answer.stated, answer.size, foreground)
+            if fractions is None:  # The report still shows where it lies.
+                facts["marks"] = [list(as_fractions(*answer, scoring.coordinates, scoring.axis_order))]
         return Grade(list(fractions) if fractions else None, self.values(fractions or (), foreground), facts)
 
     def display(self, score: Score) -> Display:
-        display = Display(overlay=score.facts["truth"])
+        display = Display(overlay=score.facts["truth"], marks=score.facts.get("marks"))
         if score.answer:
             display.answer = "(" + ", ".join(f"{value:.3f}" for value in score.answer) + ")"
             display.marks = [score.answer]

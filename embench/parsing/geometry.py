@@ -239,13 +239,18 @@ def _swap_axes(values: Sequence[float]) -> tuple[float, ...]:
     return tuple(swapped)
 
 
-def convert(stated: Stated, size: Sequence[float], coordinates: str, axis_order: str) -> tuple[float, ...] | None:
-    """Fractions in x, y order; None if they lie so far outside the picture that the convention cannot be this one."""
+def as_fractions(stated: Stated, size: Sequence[float], coordinates: str, axis_order: str) -> tuple[float, ...]:
+    """Fractions in x, y order, however far outside the picture they lie."""
     check_convention(coordinates, axis_order)
     values = stated.values
     if axis_order == "yx" and not stated.named:
         values = _swap_axes(values)
-    fractions = to_fractions(values, size, "percent" if stated.percent else coordinates)
+    return to_fractions(values, size, "percent" if stated.percent else coordinates)
+
+
+def convert(stated: Stated, size: Sequence[float], coordinates: str, axis_order: str) -> tuple[float, ...] | None:
+    """Fractions in x, y order; None if they lie so far outside the picture that the convention cannot be this one."""
+    fractions = as_fractions(stated, size, coordinates, axis_order)
     if not all(-0.5 <= value <= 1.5 for value in fractions):
         return None
     if len(fractions) == 2:
@@ -292,9 +297,14 @@ def parse_box(
     return read_coordinates(reply, 4, size, coordinates, axis_order)
 
 
+def official_match(reply: str, count: int) -> re.Match[str] | None:
+    """Where BEAR's rule finds its coordinates."""
+    return _OFFICIAL[count].search(reply)
+
+
 def official_coordinates(reply: str, count: int) -> tuple[float, ...]:
     """BEAR's reading: the first `count` unsigned numbers in parentheses, taken as fractions; else empty."""
-    match = _OFFICIAL[count].search(reply)
+    match = official_match(reply, count)
     try:
         return tuple(map(float, match.groups())) if match else ()
     except ValueError:  # Such as "1.2.3".
