@@ -32,7 +32,7 @@ def _show(summaries: Mapping[str, Mapping[str, Any]], out: str | None) -> int:
     return 0 if all(summary["complete"] for summary in summaries.values()) else 3
 
 
-def _show_dry_run(plans: Mapping[str, Mapping[str, Any]]) -> int:
+def show_dry_run(plans: Mapping[str, Mapping[str, Any]]) -> int:
     for name, plan in plans.items():
         line = f"{name}: {plan['requests']} requests, {plan['pictures']} pictures"
         line += f", up to {plan['max_new_tokens']} new tokens each"
@@ -52,7 +52,7 @@ def _run(**arguments: Any) -> int:
     if launcher_place().rank > 0 and not arguments["no_shard"]:
         return 0
     if arguments["dry_run"]:
-        return _show_dry_run(results)
+        return show_dry_run(results)
     return _show(results, arguments["out"])
 
 

@@ -44,6 +44,7 @@ def _read_run(folder: RunFolder) -> Run:
     if "metrics" not in run.summary:  # Summaries from the first release do not describe their metrics.
         metrics = metrics_in(run.summary["scores"]["official"], run.benchmark, run.scores)
         run.summary["metrics"] = {name: asdict(metric) for name, metric in metrics.items()}
+    run.summary.setdefault("name", run.summary["model"])
     return run
 
 
@@ -57,12 +58,12 @@ def read_runs(paths: Sequence[PathLike]) -> list[Run]:
 
 
 def by_benchmark(runs: Sequence[Run]) -> dict[str, dict[str, Run]]:
-    """Each benchmark's runs, by a name that tells them apart: the model's, with the folder's where need be."""
+    """Each benchmark's runs, by a name that tells them apart: the run's own, with the folder's where need be."""
     found: dict[str, dict[str, Run]] = {}
-    alike = Counter((run.record.benchmark, run.summary["model"]) for run in runs)
+    alike = Counter((run.record.benchmark, run.summary["name"]) for run in runs)
     for run in runs:
         named = found.setdefault(run.record.benchmark, {})
-        name = run.summary["model"]
+        name = run.summary["name"]
         if alike[run.record.benchmark, name] > 1:
             name += f" ({run.folder.path.absolute().parent.name})"
         if name in named:

@@ -11,7 +11,7 @@ from embench.errors import InputError, ItemError
 from embench.media.pictures import load_picture
 from embench.media.views import preview
 from embench.running.ranks import Ranks
-from embench.running.record import describe_run
+from embench.running.record import describe_run, run_names
 from embench.running.results import write_results
 from embench.running.scoring_options import JudgeModel, scoring_for
 from embench.running.selection import Selection, name_benchmarks, select
@@ -73,13 +73,15 @@ def import_predictions(name: str, paths: Sequence[Path], out: Path, options: Opt
     selection.fetch_masks()
 
     model = options.model or re.sub(r"^final_|_evaluate_.*", "", paths[0].stem)
-    scoring = scoring_for(Scoring(), options, model, is_asked_for=False)
+    scoring = scoring_for(Scoring(coordinates=selection.benchmark.coordinates), options, model, is_asked_for=False)
     folder = RunFolder(out / selection.benchmark.name)
     with Ranks(folder.path):
         was_imported = folder.has_begun and folder.read_run().imported
         if not was_imported and any(folder.replies):
             raise InputError(f"{folder.path} holds a model's run; choose another --out")
         run = describe_run(folder, selection, Settings(model=model, prompt=options.prompt), scoring)
+        is_same_model = folder.has_begun and folder.read_run().settings.model == model
+        run.name = run_names([folder], options)[0] if is_same_model or options.name else None
         run.imported = [path.name for path in paths]
         run.notes = joined.notes()
         folder.remove_results()

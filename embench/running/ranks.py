@@ -154,6 +154,25 @@ class Ranks:
         state = self._read(rank)
         return None if is_another_run(state) else state[key]
 
+    def wait_for_turn(self, purpose: str) -> None:
+        """Waits until rank 0 has got to `share_error` with this purpose."""
+        if not self.is_main:
+            self._receive(0, purpose, purpose)
+
+    def share_error(self, purpose: str, error: str | None) -> str | None:
+        """Every rank gives its error, if it had one, and gets that of the lowest rank that did."""
+        self._write(**{purpose: error})
+        verdict = f"{purpose}: verdict"
+        if not self.is_main:
+            shared: str | None = self._receive(0, verdict, purpose)
+            return shared
+        for rank in self._peers:
+            theirs = self._receive(rank, purpose, purpose)
+            if theirs and not error:
+                error = f"on rank {rank}, {theirs}"
+        self._write(**{verdict: error})
+        return error
+
     def check_agreement(self, settings: Mapping[str, Any], data_place: Any) -> bool:
         """Raises InputError if a rank was started with other settings than rank 0.
 

@@ -2,11 +2,12 @@
 
 import functools
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import metadata
 
 import embench
-from embench.config import Scoring, Settings
+from embench.config import Options, Scoring, Settings
 from embench.running.selection import Selection
 from embench.store.folder import RunFolder
 from embench.store.records import Chosen, Data, RunRecord
@@ -24,6 +25,19 @@ def _versions() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
     return found
+
+
+def run_names(folders: Sequence[RunFolder], options: Options) -> list[str | None]:
+    """What each folder's run is to be called: --name, or else the name that it has. None stands for the model's.
+
+    A benchmark that joins a run takes the name that the others share.
+    """
+    if options.name is not None:
+        return [options.name.strip() or None] * len(folders)
+    stored = {folder.path: folder.read_run().name for folder in folders if folder.has_begun}
+    in_use = set(stored.values())
+    shared = in_use.pop() if len(in_use) == 1 else None
+    return [stored.get(folder.path, shared) for folder in folders]
 
 
 def describe_run(folder: RunFolder, selection: Selection, settings: Settings, scoring: Scoring) -> RunRecord:

@@ -11,7 +11,7 @@ from embench.data.records import fold
 from embench.errors import InputError, listing, repeated
 from embench.running.predictions import export_predictions, import_predictions
 from embench.running.ranks import Ranks
-from embench.running.record import describe_run
+from embench.running.record import describe_run, run_names
 from embench.running.results import write_results
 from embench.running.scoring_options import JudgeModel, scoring_for
 from embench.running.selection import Named, Selection, select
@@ -58,9 +58,10 @@ def _score_again(folder: RunFolder, options: Options) -> Selection:
             f"{folder.path} was run on other data: {listing(dict.fromkeys(changes), 3)}. Give its own with --data, "
             "or bring the run up to date with `embench run` and --ask-again"
         )
-    # The scoring options and the data's place are stored for the next time. The choice of items is not.
+    # The scoring options, the name and the data's place are stored for the next time. The choice of items is not.
     family = options.model or run.family or run.settings.model
     run.scoring = scoring_for(run.scoring, options, family, is_asked_for=False)
+    (run.name,) = run_names([folder], options)
     now.data.tasks = run.data.tasks | now.data.tasks
     run.data = now.data
     write_results(folder, run, selection, JudgeModel(options), options.strict)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,11 +15,13 @@ from embench.running.dry_run import dry_run
 from embench.running.freshness import is_up_to_date, stamping
 from embench.running.plan import Job, Models, media_groups, plan
 from embench.running.ranks import Ranks
+from embench.running.record import run_names
 from embench.running.results import write_results
 from embench.running.resume import review, unfinished
 from embench.running.scoring_options import JudgeModel
-from embench.running.selection import Named, name_benchmarks, select
+from embench.running.selection import Named, name_benchmarks, select, warn_of_unknown_ids
 from embench.running.sharing import Sharing, in_claiming_order
+from embench.running.skipping import Outcome, causes_of_skipping, skipping_on_error
 from embench.store.digests import item_digest
 from embench.store.folder import RunFolder
 from embench.store.records import RunRecord
@@ -35,14 +37,14 @@ def _place(models: Models, options: Options) -> Place:
     return accelerate_place() if models.loads_weights else launcher_place()
 
 
-def _join(stack: ExitStack, folders: Sequence[Path], place: Place, timeout: float) -> list[Ranks]:
-    """Locks each folder, and waits there for the other ranks."""
-    joined = []
-    for folder in folders:
-        ranks = stack.enter_context(Ranks(folder, place))
+def _join(stack: ExitStack, root: Path, names: Iterable[str], place: Place, timeout: float) -> dict[str, Ranks]:
+    """Locks each benchmark's folder, and waits there for the other ranks."""
+    joined = {}
+    for name in names:
+        ranks = stack.enter_context(Ranks(root / name, place))
         ranks.wait_for_start(timeout)
         place = ranks.place
-        joined.append(ranks)
+        joined[name] = ranks
     return joined
 
 
@@ -52,6 +54,12 @@ def _stored_revision(folder: RunFolder, named: Named, options: Options) -> str |
         return None
     data = folder.read_run().data
     return data.revision if data.repo == (named.data or named.benchmark.release.repo) else None
+
+
+def plan_benchmark(named: Named, models: Models, root: Path, options: Options) -> Job:
+    """Opens a benchmark's data, and plans its run."""
+    revision = _stored_revision(RunFolder(root / named.benchmark.name), named, options)
+    return plan(select(named, options.limit, revision), models, root, options)
 
 
 def _shared_settings(job: Job, place: Place) -> dict[str, Any]:
@@ -95,12 +103,14 @@ def _check_agreement(job: Job, ranks: Ranks) -> bool:
     return ranks.check_agreement(_shared_settings(job, ranks.place), job.selection.source.origin())
 
 
-def _review(job: Job, options: Options) -> RunRecord | None:
+def _review(job: Job, name: str | None, options: Options) -> RunRecord | None:
     """The run.json under which the job goes on, or None if its folder holds its results already."""
-    job.fetch(job.selection.items)
-    if not options.ask_again and not options.accept_change and is_up_to_date(job):
+    may_be_done = not options.ask_again and not options.accept_change
+    if may_be_done and is_up_to_date(job) and job.folder.read_run().name == name:
         return None
-    return review(job, options)
+    run = review(job, options)
+    run.name = name
+    return run
 
 
 def _open_folder(work: _Work, run: RunRecord | None) -> None:
@@ -129,7 +139,8 @@ def _begin(works: Sequence[_Work], options: Options) -> None:
             items = {item.id: item for item in work.job.selection.items}
             work.groups = [[items[id] for id in group] for group in work.ranks.receive_work()]
         return
-    records = [_review(work.job, options) for work in works]
+    names = run_names([work.job.folder for work in works], options)
+    records = [_review(work.job, name, options) for work, name in zip(works, names, strict=True)]
     for work, record in zip(works, records, strict=True):
         _open_folder(work, record)
 
@@ -167,47 +178,103 @@ def _finish(work: _Work, judge: JudgeModel) -> dict[str, Any]:
     return job.folder.read_summary()
 
 
-def _answer_and_score(works: Sequence[_Work], judge: JudgeModel) -> dict[str, dict[str, Any]]:
-    """No rank waits for another while a later benchmark has work. Each is scored at the first chance."""
+def _answer_and_score(works: deque[_Work], judge: JudgeModel) -> dict[str, dict[str, Any]]:
+    """No rank waits for another while a later benchmark has work. Each is scored at the first chance.
+
+    It empties `works` as it goes, so that a scored benchmark's items take no more memory.
+    """
     summaries = {}
     unscored: deque[_Work] = deque()
-    first = next((work for work in works if work.groups), None)
-    for work in works:
-        _answer(work, is_first=work is first)
-        unscored.append(work)
-        while unscored and (work is works[-1] or unscored[0].ranks.can_score_now()):
-            oldest = unscored.popleft()
-            summaries[oldest.job.name] = _finish(oldest, judge)
+    first = next((work.job.name for work in works if work.groups), None)
+    while works:
+        _answer(works[0], is_first=works[0].job.name == first)
+        unscored.append(works.popleft())
+        while unscored and (not works or unscored[0].ranks.can_score_now()):
+            name = unscored[0].job.name
+            summaries[name] = _finish(unscored.popleft(), judge)
     return summaries
 
 
+def _plan_each(
+    benchmarks: Sequence[Named], joined: dict[str, Ranks], planner: Callable[[Named], Job]
+) -> list[tuple[Named, Job]]:
+    """The benchmarks that are not skipped, each with its job."""
+    planned = []
+    for named in benchmarks:
+        with skipping_on_error(named, joined.get(named.benchmark.name), "open the data"):
+            planned.append((named, planner(named)))
+    causes_of_skipping(benchmarks)
+    planned = [(named, job) for named, job in planned if not named.skipped]
+    if any(named.is_of_all for named in benchmarks):
+        warn_of_unknown_ids(benchmarks[0].set_aside, [job.selection for _, job in planned])
+    return planned
+
+
+def _dry_runs(planned: Sequence[tuple[Named, Job]], options: Options) -> dict[str, dict[str, Any]]:
+    plans = {}
+    for named, job in planned:
+        with skipping_on_error(named):
+            plans[job.name] = dry_run(job, options)
+    return plans
+
+
+def _prepare(planned: Sequence[tuple[Named, Job]], joined: dict[str, Ranks], identity: dict[str, Any]) -> deque[_Work]:
+    """Checks that the ranks agree, and downloads the media."""
+    works: deque[_Work] = deque()
+    for named, job in planned:
+        job.settings = replace(job.settings, identity=identity)
+        ranks = joined[job.name]
+        has_one_copy = _check_agreement(job, ranks)
+        with skipping_on_error(named, ranks, "download the media"):
+            # Other ranks download what they need as they answer, but by then it is too late to skip the benchmark.
+            if ranks.is_main or named.is_of_all:
+                job.fetch(job.selection.items)
+        if not named.skipped:
+            works.append(_Work(job, ranks, has_one_copy))
+    return works
+
+
 def run_benchmarks(
-    benchmarks: Sequence[Named], models: Models, root: Path, options: Options
+    benchmarks: Sequence[Named],
+    models: Models,
+    root: Path,
+    options: Options,
+    planner: Callable[[Named, Models, Path, Options], Job] = plan_benchmark,
 ) -> dict[str, dict[str, Any]]:
-    """Runs each benchmark into its folder under `root`. Calls that are given the same `models` share loaded weights."""
-    folders = [root / named.benchmark.name for named in benchmarks]
+    """Runs each benchmark into its folder under `root`, and returns the summaries of those that are not skipped.
+
+    Calls that are given the same `models` share the loaded weights.
+    """
+    benchmarks = [named for named in benchmarks if not named.skipped]
     place = _place(models, options)
     with ExitStack() as stack:
-        # Several ranks meet before they open the data, so that a slow download is not taken for an absent rank.
-        joined = _join(stack, folders, place, options.rank_timeout) if place.size > 1 else []
-        jobs = []
-        for named, folder in zip(benchmarks, folders, strict=True):
-            selection = select(named, options.limit, _stored_revision(RunFolder(folder), named, options))
-            jobs.append(plan(selection, models, root, options))
+        joined = {}
+        if place.size > 1:  # They meet before they open the data, so that a slow download is not taken for an absence.
+            joined = _join(stack, root, [named.benchmark.name for named in benchmarks], place, options.rank_timeout)
+        planned = _plan_each(benchmarks, joined, lambda named: planner(named, models, root, options))
         if options.dry_run:
-            return {job.name: dry_run(job, options) for job in jobs}
+            return _dry_runs(planned, options)
         judge = JudgeModel(options, models.name)
         if judge.is_named:
             judge.model.check()
-        joined = joined or _join(stack, folders, place, options.rank_timeout)
+        joined = joined or _join(stack, root, [job.name for _, job in planned], place, options.rank_timeout)
 
-        identity = models.identity()
-        works = []
-        for job, ranks in zip(jobs, joined, strict=True):
-            job.settings = replace(job.settings, identity=identity)
-            works.append(_Work(job, ranks, has_one_copy=_check_agreement(job, ranks)))
-        _begin(works, options)
+        works = _prepare(planned, joined, models.identity())
+        planned.clear()  # From here on only `works` holds the items.
+        if works:
+            _begin(works, options)
         return _answer_and_score(works, judge)
+
+
+def run_outcome(benchmark: PathLike | Sequence[str], model: Any, out: PathLike, **flags: Any) -> Outcome:
+    """As `run`, but it also says which benchmarks it skipped."""
+    options = Options.of("run", flags)
+    if model is None and options.baseline != "ramp":
+        raise InputError("the following argument is required: --model (only --baseline ramp needs none)")
+    models = Models(model, options)
+    benchmarks = name_benchmarks(benchmark, options)
+    results = run_benchmarks(benchmarks, models, Path(out).expanduser(), options)
+    return Outcome(results, causes_of_skipping(benchmarks))
 
 
 def run(
@@ -216,22 +283,20 @@ def run(
     """Evaluates a model, carrying on from whatever `out` already holds.
 
     Args:
-        benchmark: A benchmark's name, several in a list or parted by commas, or the path of your own table.
+        benchmark: A benchmark's name, several in a list or parted by commas, the path of your own table, or "all"
+            for every built-in one.
         model: A SPEC such as "hf:ID", a transformers model, a (model, processor) pair, an `embench.types.Model`, or
             any object with `generate(text, images)`. `baseline="ramp"` needs none.
         out: The folder to write to. Each benchmark gets a folder inside it.
         **flags: The flags of `embench run`, as keywords: `limit=20` for `--limit 20`, and a list for a repeated flag.
 
     Returns:
-        Each benchmark's summary by its name, or with `dry_run=True` its counts and first prompt.
+        Each benchmark's summary by its name, or with `dry_run=True` its counts and first prompt. Under "all", one
+        whose data cannot be had is left out, with a warning.
 
     Raises:
         InputError: If an argument or a file is bad, or `out` holds replies that were made differently.
     """
-    options = Options.of("run", flags)
-    if model is None and options.baseline != "ramp":
-        raise InputError("name the model with --model SPEC; only --baseline ramp needs none")
     if out is None:
-        raise InputError("name the folder to write to with --out DIR")
-    models = Models(model, options)
-    return run_benchmarks(name_benchmarks(benchmark, options), models, Path(out).expanduser(), options)
+        raise InputError("name the folder to write to with `out`")
+    return run_outcome(benchmark, model, out, **flags).results

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from embench.benchmarks import Benchmark, get_benchmark, is_own
+from embench.benchmarks import BENCHMARKS, Benchmark, get_benchmark, is_own
 from embench.config import Options, PathLike
 from embench.data.odd_rows import BY_REQUEST, OddRow, published_counts, warn_of
 from embench.data.records import fold
@@ -18,6 +18,8 @@ from embench.store.records import TaskData
 from embench.types import Item
 
 log = logging.getLogger("embench")
+# The BENCHMARK argument that stands for every built-in one.
+ALL = "all"
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Named:
         tasks: The tasks that were named. Empty means the usual ones.
         own: For a user's own table, the `columns` and `kind` to read it with.
         set_aside: The ids of items that the user wants left out.
+        is_of_all: Whether only `all` named it, so that the command can go on without it.
+        skipped: Why the command has gone on without it.
     """
 
     benchmark: Benchmark
@@ -37,9 +41,38 @@ class Named:
     tasks: Sequence[str] = ()
     own: dict[str, Any] | None = None
     set_aside: Sequence[str] = ()
+    is_of_all: bool = False
+    skipped: str | None = None
 
     def open(self, revision: str | None = None) -> Source:
-        return open_source(self.benchmark.release, self.data, self.tasks, revision)
+        if self.is_of_all and self.data:
+            _require_own_folder(self.data, self.benchmark.name)
+        source = open_source(self.benchmark.release, self.data, self.tasks, revision)
+        if self.own is None and not source.repo:
+            _refuse_others_files(source)
+        return source
+
+
+def _folders_for(name: str) -> tuple[str, str]:
+    """Where a benchmark's release and its built dataset lie in a folder that serves several."""
+    return f"{name}/", f"embench/{name}/"
+
+
+def _refuse_others_files(source: Source) -> None:
+    """A reader searches its folder, so in one that serves several benchmarks it may have found another's labels."""
+    name = source.release.name
+    others = tuple(folder for other in BENCHMARKS.built_in if other != name for folder in _folders_for(other))
+    for files in source.files.values():
+        for file in files:
+            if file.startswith(others):
+                raise InputError(f"{source.folder.root} has no folder {name}/, and {file} is another benchmark's")
+
+
+def _require_own_folder(root: PathLike, name: str) -> None:
+    """Under `all`, --data serves several benchmarks, so one that has no folder in it must not search the rest."""
+    folders = _folders_for(name)
+    if not any(Path(root, folder).expanduser().is_dir() for folder in folders):
+        raise InputError(f"{root} holds neither {' nor '.join(folders)}")
 
 
 @dataclass
@@ -89,11 +122,16 @@ def _task_items(source: Source, task: str, task_of_id: dict[str, str]) -> tuple[
     return items, source.odd_rows[task] + repeats
 
 
-def _unwanted(items: Sequence[Item], odd_rows: Sequence[OddRow], ids: Sequence[str]) -> list[OddRow]:
+def warn_of_unknown_ids(ids: Sequence[str], selections: Sequence[Selection]) -> None:
+    """Warns of the ids that --set-aside names in vain."""
+    if unknown_ids := set(ids) - {row.name for selection in selections for row in selection.odd_rows}:
+        example = selections[0].items[0].id
+        log.warning("--set-aside %s names none of these items, whose ids are like %s", listing(unknown_ids), example)
+
+
+def _unwanted(items: Sequence[Item], ids: Sequence[str]) -> list[OddRow]:
     """The items that --set-aside names, and the rest of their episodes."""
     named = [item for item in items if item.id in ids]
-    if strangers := set(ids) - {item.id for item in named} - {row.name for row in odd_rows}:
-        log.warning("--set-aside %s names none of these items, whose ids are like %s", listing(strangers), items[0].id)
     units = {(item.task, _unit(item)) for item in named}
     return [OddRow(item.task, item.id, BY_REQUEST) for item in items if units and (item.task, _unit(item)) in units]
 
@@ -112,7 +150,7 @@ def select(named: Named, limit: int | None, revision: str | None = None) -> Sele
         tasks[task] = TaskData(rows=len(whole), fingerprint=fingerprint(whole))
         items += _limited(whole, limit)
         odd_rows += odd
-    if items and (unwanted := _unwanted(items, odd_rows, named.set_aside)):
+    if unwanted := _unwanted(items, named.set_aside):
         unwanted_ids = {row.name for row in unwanted}
         items = [item for item in items if item.id not in unwanted_ids]
         odd_rows += unwanted
@@ -129,7 +167,10 @@ def select(named: Named, limit: int | None, revision: str | None = None) -> Sele
         counts = published_counts({task: data.rows for task, data in tasks.items()}, odd_rows)
         if odd_sizes := release.size_differences(counts):
             log.warning("The download differs from the published counts: %s", listing(odd_sizes))
-    return Selection(named.benchmark, source, items, tasks, limit, named.own, odd_rows, named.set_aside)
+    selection = Selection(named.benchmark, source, items, tasks, limit, named.own, odd_rows, named.set_aside)
+    if not named.is_of_all:  # Under `all`, an id may be another benchmark's.
+        warn_of_unknown_ids(named.set_aside, [selection])
+    return selection
 
 
 def _table_name(place: str) -> str:
@@ -151,6 +192,16 @@ def _name_one(name: str, options: Options) -> Named:
     return Named(get_benchmark(name), str(options.data) if options.data else None)
 
 
+def _name_all(options: Options) -> list[Named]:
+    """Every built-in benchmark, or for the ramp baseline, those that ask for progress."""
+    if options.data and not Path(options.data).expanduser().is_dir():
+        raise InputError(f"{options.data} is no folder; with `all`, --data holds a folder for each benchmark")
+    found = [replace(_name_one(name, options), is_of_all=True) for name in BENCHMARKS.built_in]
+    if options.baseline == "ramp":
+        return [named for named in found if "progress" in (named.benchmark.official_rules or {})]
+    return found
+
+
 def tasks_among(benchmark: Benchmark, names: Sequence[str]) -> list[str]:
     """Those of `names` that can be the benchmark's tasks. A table's tasks are not known before it is read."""
     known = benchmark.release.tasks
@@ -167,7 +218,11 @@ def name_benchmarks(argument: PathLike | Sequence[str], options: Options) -> lis
         names = [str(argument)]
     else:
         names = str(argument).split(",")
-    found = [_name_one(name, options) for name in dict.fromkeys(str(name).strip() for name in names)]
+    names = list(dict.fromkeys(str(name).strip() for name in names))
+    found = [_name_one(name, options) for name in names if name.lower() != ALL]
+    if len(found) < len(names):
+        by_name = {named.benchmark.name for named in found if named.own is None}
+        found += [named for named in _name_all(options) if named.benchmark.name not in by_name]
     if repeated(named.benchmark.name for named in found):
         raise InputError("two of these benchmarks have one name, so they would share a run folder")
     for task in options.task:
@@ -178,8 +233,8 @@ def name_benchmarks(argument: PathLike | Sequence[str], options: Options) -> lis
     for named in found:
         named.tasks = tasks_among(named.benchmark, options.task)
         named.set_aside = options.set_aside
-        if options.task and not named.tasks:
-            log.warning("%s is left out: no --task is one of its tasks", named.benchmark.name)
-        else:
+        if named.tasks or not options.task:
             chosen.append(named)
+        elif not named.is_of_all:
+            log.warning("%s is left out: no --task is one of its tasks", named.benchmark.name)
     return chosen

@@ -151,6 +151,7 @@ def summarise(
     return {
         "format": RESULTS_FORMAT,
         "benchmark": benchmark.name,
+        "name": run.name or run.settings.model,
         "model": run.settings.model,
         "model_versions": _model_versions(replies),
         "complete": is_complete,

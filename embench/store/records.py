@@ -115,6 +115,8 @@ class RunRecord(BaseModel):
 
     format: int = FORMAT
     benchmark: str
+    # What --name called the run. Without one it goes by its model's name.
+    name: str | None = None
     # For a user's own table: the `columns` and `kind` that it was read with.
     own: dict[str, Any] | None = None
     settings: Settings
