@@ -58,14 +58,17 @@ def resample(totallers: Sequence[Totaller], scores: Sequence[Score]) -> list[Tot
     return [_concatenated(own_blocks) for own_blocks in blocks]
 
 
+def t_quantile(share: float, freedom: int) -> float:
+    """A quantile of Student's t, from the first terms of the series that gives it from the normal one."""
+    z = NormalDist().inv_cdf(share)
+    return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+
+
 @functools.cache
 def _tail(clusters: int) -> float:
     """The share to cut from each end. Plain 2.5% is too narrow for few clusters; this widens it as Student's t does."""
-    z = NormalDist().inv_cdf(0.975)
     freedom = clusters - 1
-    # The first terms of the series that gives t's quantile from the normal one.
-    t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
-    return NormalDist().cdf(-t * math.sqrt(clusters / freedom))
+    return NormalDist().cdf(-t_quantile(0.975, freedom) * math.sqrt(clusters / freedom))
 
 
 def interval(draws: np.ndarray, clusters: int) -> list[float] | None:
