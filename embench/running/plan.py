@@ -165,11 +165,12 @@ def _clip_size(settings: Settings, models: Models) -> str | None:
 
 
 def plan(selection: Selection, models: Models, out: Path, options: Options) -> Job:
-    template = built_in("question")
+    template = built_in(selection.benchmark.template_name)
     if options.prompt_file:
         path = Path(options.prompt_file).expanduser()
         template = Template(read_text(path), str(path))
-    scoring = scoring_for(Scoring(), options, models.model.family or models.name)
+    usual_scoring = Scoring(coordinates=selection.benchmark.coordinates)
+    scoring = scoring_for(usual_scoring, options, models.model.family or models.name)
     settings = replace(
         Settings(model=models.name, **values_of(options, Asking)),
         coordinates=scoring.coordinates,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from embench.prompts import built_in
 from embench.strategies.base import Prompter, Step, Strategy
-from embench.types import Clip, Item, Picture, Reply, Request, Score, media_names
+from embench.types import Clip, Item, Picture, Reply, Request, Score, listed_pictures, media_names
 
 CAPTION_TOKENS = 512
 
@@ -36,7 +36,7 @@ class Socratic(Strategy):
         if missing := [step for step in steps if step.name not in replies]:
             return missing
         captions = [replies[step.name].text for step in steps]
-        if item.is_row:
+        if item.is_row and not listed_pictures(item):
             description = "\nThe current observation: ".join(captions)
         else:  # The question calls its pictures by these names.
             named = zip(media_names(self.media_of(item)), captions, strict=True)
