@@ -9,7 +9,7 @@ from typing import Any
 
 from embench.benchmarks.base import Benchmark
 from embench.benchmarks.bear.official import BearBox, BearPoint
-from embench.benchmarks.bear.release import VIDEO_ONLY_TASKS, BearRelease, file_stem, records
+from embench.benchmarks.bear.release import CATEGORIES, VIDEO_ONLY_TASKS, BearRelease, file_stem, records
 from embench.benchmarks.bear.totals import METRICS, BearTotals
 from embench.benchmarks.published import published_table
 from embench.benchmarks.result_files import Answered, publisher_id
@@ -46,6 +46,7 @@ class Bear(Benchmark):
     official_rules = {"point": BearPoint(), "box": BearBox()}
     metrics = METRICS
     headline = "score"
+    main_scopes = tuple(CATEGORIES)
     published_columns, published = published_table(_PUBLISHED, as_printed=["iou"])
     id_fields = ("idx",)
     reply_fields = ("direct_reply", "cot_reply")
