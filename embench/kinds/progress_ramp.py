@@ -7,17 +7,22 @@ from embench.parsing.curve import KeyPoints
 from embench.types import Item, Score
 
 
+def labelled_seconds(item: Item) -> float:
+    """The time of a progress item's last labelled frame, which is known without its clip."""
+    frames = item["dense_frames"] if "dense_frames" in item else item.reference["frames"]
+    return float(frames[-1] / item["fps"])
+
+
 def ramp_points(item: Item) -> KeyPoints:
     """0% at the clip's first labelled frame, and 100% at its last. Of the labels, it uses only their length."""
-    frames = item["dense_frames"] if "dense_frames" in item else item.reference["frames"]
-    seconds = round(float(frames[-1] / item["fps"]), 3)
+    seconds = round(labelled_seconds(item), 3)
     return [(0.0, 0.0), (seconds, 100.0)] if seconds else [(0.0, 0.0)]
 
 
 def ramp_reply(item: Item) -> str:
     """The ramp as a model would write it. It has no answer to any other kind of item."""
     if item.kind != "progress":
-        return ""
+        return "..."
     return "\n".join(f"Time: {seconds:.3f}s, Progress: {percent:g}%" for seconds, percent in ramp_points(item))
 
 

@@ -37,6 +37,11 @@ class Frames:
     true_times: list[float] | None = None
 
 
+def frame_label(place: int) -> str:
+    """The text before the frame at this place, from 0, of a numbered clip. Each label but the first begins a line."""
+    return f"\nFrame {place + 1}: " if place else "Frame 1: "
+
+
 def _frame_count(clip: Clip, stretch: Timeline) -> int:
     if clip.indices:
         return len(clip.indices)

@@ -168,7 +168,8 @@ def preview_views(request: Request) -> list[View]:
     return load_views(request, encode=lambda _: b"")
 
 
-def _measure(part: Picture | Clip, max_pixels: int | None, has_observation: bool = False) -> dict[str, Any]:
+def measure_view(part: Picture | Clip, max_pixels: int | None, has_observation: bool = False) -> dict[str, Any]:
+    """One entry of `measure_views`. `has_observation` says whether a grid is to have a cell for an observation."""
     if isinstance(part, Picture):
         return _entry("picture", size_within(picture_size(part.media), max_pixels))
     # Only a decoded frame tells whether the clip is rotated.
@@ -189,8 +190,8 @@ def measure_views(request: Request) -> Shown:
     if pair := _grid_with_observation(request):
         clip, picture = pair
         picture_size(picture.media)  # An unreadable observation fails the item, as it does in `load_views`.
-        return [_measure(clip, request.max_pixels, has_observation=True)]
-    return [_measure(part, request.max_pixels) for part in request.media]
+        return [measure_view(clip, request.max_pixels, has_observation=True)]
+    return [measure_view(part, request.max_pixels) for part in request.media]
 
 
 def fill(text: str, shown: Sequence[dict[str, Any]]) -> str:

@@ -44,7 +44,7 @@ _OFFICIAL_PAIR = re.compile(rf"{_OFFICIAL_TIME}\s*+[,，]?\s*+{_OFFICIAL_PROGRES
 _OFFICIAL_LINE = re.compile(rf"{_OFFICIAL_TIME}|^[^\S\n]*+{_OFFICIAL_PROGRESS}", re.IGNORECASE | re.MULTILINE)
 
 
-def _merged(points: Iterable[tuple[float, float]]) -> KeyPoints:
+def merged(points: Iterable[tuple[float, float]]) -> KeyPoints:
     """In order of time, with equal times averaged."""
     values: dict[float, list[float]] = {}
     for time, progress in points:
@@ -85,7 +85,7 @@ def _introduces_another_case(lead_in: str) -> bool:
     return bool(_ANOTHER_CASE.search(lead_in)) and not _REVISES.search(heading)
 
 
-def _final_list(text: str, entries: list[Entry]) -> list[Entry]:
+def final_list(text: str, entries: list[Entry]) -> list[Entry]:
     """The entries that stand at the end: a later list replaces an earlier one, amends it or goes on from it."""
     lists = _lists(text, entries)
     # Beside a list, times and percentages in prose are commentary.
@@ -114,20 +114,20 @@ def _final_list(text: str, entries: list[Entry]) -> list[Entry]:
 
 def _entries(text: str) -> list[Entry]:
     """The final list of any layout that has several key points, the latest first; or else a single key point."""
-    tables = _final_list(text, list(in_tables(text)))
-    lines = _final_list(text, list(in_lines(text)))
+    tables = final_list(text, list(in_tables(text)))
+    lines = final_list(text, list(in_lines(text)))
     if len(tables) > 1:
         follows_tables = len(lines) > 1 and lines[0].span[0] > tables[-1].span[1] and lines[0].form != Form.PROSE
         return lines if follows_tables else tables
     if len(lines) > 1:
         return lines
-    return _final_list(text, list(in_arrays(text))) or tables or lines
+    return final_list(text, list(in_arrays(text))) or tables or lines
 
 
 def _evidence(entries: list[Entry], rule: Rule, offset: int = 0) -> Evidence[KeyPoints]:
     start = min(entry.span[0] for entry in entries)
     end = max(entry.span[1] for entry in entries)
-    points = _merged((entry.time, entry.progress) for entry in entries)
+    points = merged((entry.time, entry.progress) for entry in entries)
     return Evidence(points, rule, (offset + start, offset + end))
 
 
@@ -145,7 +145,7 @@ def _strongest_evidence(text: str, cut: bool) -> Evidence[KeyPoints]:
 
 def curve_evidence(reply: str) -> Evidence[KeyPoints]:
     """The key points at their stated times, from lines, prose, tables or JSON, and why they were read."""
-    # A retraction often amends one key point and leaves the rest, so `_final_list` deals with retractions itself.
+    # A retraction often amends one key point and leaves the rest, so `final_list` deals with retractions itself.
     return read_own_turn(reply, _strongest_evidence)
 
 
@@ -174,7 +174,7 @@ def official_span(reply: str) -> list[int] | None:
 
 def official_curve(reply: str, frames: Sequence[float]) -> list[float]:
     """VPB's reading: a value for each input frame, with the key points stretched over them; empty if there are none."""
-    points = _merged((entry.time, entry.progress) for entry in _official_entries(reply))
+    points = merged((entry.time, entry.progress) for entry in _official_entries(reply))
     if not points:
         return []
     if len(points) == 1:

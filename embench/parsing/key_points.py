@@ -8,6 +8,7 @@ from typing import NamedTuple
 from embench.parsing.traced import Span
 
 _N = r"[-+]?(?:\d{1,9}+(?:\.\d{1,20}+)?|\.\d{1,20}+)(?!\d)"
+NUMBER = _N
 _CLOCK = r"\d{1,2}:[0-5]\d(?::[0-5]\d)?(?:\.\d{1,3})?(?![\d%])"
 _SECONDS = r"\s?(?:milliseconds?|ms|minutes?|min|seconds?|secs?|s|秒)(?![a-z])"
 _TIME_NAME = r"(?:time(?:stamp)?s?|t|seconds?|sec|时间)(?:[ _]?\(?(?:s|sec|seconds|秒)\)?)?"
@@ -74,7 +75,7 @@ def _seconds(text: str) -> float:
     return value
 
 
-def _lines(text: str) -> Iterator[tuple[str, Span]]:
+def lines_of(text: str) -> Iterator[tuple[str, Span]]:
     """Each line with its span. A JSON object is one line, however it is laid out."""
     for match in _LINE.finditer(text):
         yield match[0].replace("\n", " "), match.span()
@@ -82,7 +83,7 @@ def _lines(text: str) -> Iterator[tuple[str, Span]]:
 
 def in_tables(text: str) -> Iterator[Entry]:
     columns: tuple[int, int] | None = None
-    for line, span in _lines(text):
+    for line, span in lines_of(text):
         cells = line.lower().split("|") if "|" in line else _SEPARATOR.split(line.lower())
         if len(cells) < 2:
             continue
@@ -106,6 +107,13 @@ def _tokens(line: str) -> list[re.Match[str]]:
         if any(token.lastgroup == f"named_{name}" for token in tokens):
             tokens = [token for token in tokens if token.lastgroup != name]
     return [token for token in tokens if not _is_remark(line, token)]
+
+
+def percentages(line: str) -> list[tuple[float, int]]:
+    """The percentages that a line states outside its remarks, each with the offset of its end."""
+    tokens = [token for token in _tokens(line) if not _is_time(token)]
+    outside_brackets = [token for token in tokens if not _is_in_brackets(line, token)]
+    return [(float(_written(token)), token.end()) for token in outside_brackets or tokens]
 
 
 def _is_in_brackets(line: str, token: re.Match[str]) -> bool:
@@ -144,7 +152,7 @@ def _form(line: str, tokens: list[re.Match[str]]) -> Form:
 def in_lines(text: str) -> Iterator[Entry]:
     """Pairs each time with the percentage beside it. A time alone on its line waits for one on a later line."""
     waiting: tuple[float, int] | None = None
-    for line, (start, end) in _lines(text):
+    for line, (start, end) in lines_of(text):
         tokens = _tokens(line)
         if not tokens:
             continue

@@ -3,11 +3,11 @@
 import logging
 from dataclasses import fields, replace
 
-from embench.config import Asking, Options, Settings
+from embench.config import Asking, Options
 from embench.config.flags import flag_name
 from embench.errors import InputError, listing
 from embench.running.selection import Selection
-from embench.types import Clip
+from embench.types import Clip, Model
 
 log = logging.getLogger("embench")
 
@@ -17,10 +17,8 @@ _TOKENS_PER_FRAME = 32
 _MODEL_FLAGS = ("prompt_file", "dtype", "model_arg")
 
 
-def for_ramp(options: Options, selection: Selection) -> Options:
-    """The options without those that the ramp has no use for. Under any other baseline they are unchanged."""
-    if options.baseline != "ramp":
-        return options
+def _for_ramp(options: Options, selection: Selection) -> Options:
+    """The options without those that the ramp has no use for."""
     name = selection.benchmark.name
     others = sum(item.kind != "progress" for item in selection.items)
     if others == len(selection.items):
@@ -37,39 +35,40 @@ def for_ramp(options: Options, selection: Selection) -> Options:
     return replace(options, **reset, given=options.given - set(unused))
 
 
-def _with_frame_order(settings: Settings, selection: Selection) -> Settings:
+def _with_frame_order(options: Options, selection: Selection) -> Options:
     has_clips = any(isinstance(part, Clip) for item in selection.items for part in item.media)
-    if settings.frame_order and (settings.baseline == "blind" or not has_clips):
+    if options.baseline == "blind" or not has_clips:
         log.warning("%s: this run shows no clip, so --frame-order has no effect", selection.benchmark.name)
-        return replace(settings, frame_order=None)
-    if settings.frame_order and settings.frames == 1:
+        return replace(options, frame_order=None)
+    if options.frames == 1:
         raise InputError("--frame-order needs more than one frame of each clip; raise --frames")
-    return settings
+    return options
 
 
-def _with_method(settings: Settings, selection: Selection, ways: tuple[str, ...]) -> Settings:
-    if settings.method != "frames":
-        return settings
+def _by_frames(options: Options, selection: Selection, model: Model) -> Options:
     if not any(item.kind == "progress" for item in selection.items):
         log.warning("%s: this run has no progress item, so --method frames has no effect", selection.benchmark.name)
-        return replace(settings, method="curve")
-    if not settings.max_new_tokens:
-        settings = replace(settings, tokens_per_frame=_TOKENS_PER_FRAME)
-    if settings.baseline:
-        return settings
-    if settings.frames_as not in (None, "images"):
-        raise InputError(f"--method frames shows each frame as a picture; leave out --frames-as {settings.frames_as}")
-    if "images" not in ways:
-        raise InputError(f"--method frames shows each frame as a picture, and {settings.model} cannot take them so")
-    return replace(settings, frames_as="images")
+        return replace(options, method="curve")
+    if options.baseline:
+        return options
+    if options.frames_as not in (None, "images"):
+        raise InputError(f"--method frames shows each frame as a picture; leave out --frames-as {options.frames_as}")
+    if "images" not in model.frames_as:
+        raise InputError("--method frames shows each frame as a picture, and this model cannot take a clip that way")
+    return replace(options, frames_as="images")
 
 
-def with_controls(settings: Settings, selection: Selection, ways: tuple[str, ...]) -> Settings:
-    """The settings, with `frame_order` and `method` as they apply to these items.
+def with_controls(options: Options, selection: Selection, model: Model) -> Options:
+    """The options as they apply to these items and this model."""
+    if options.baseline == "ramp":
+        return _for_ramp(options, selection)
+    if options.frame_order:
+        options = _with_frame_order(options, selection)
+    if options.method == "frames":
+        options = _by_frames(options, selection, model)
+    return options
 
-    Args:
-        settings: The user's settings, before any default is filled in.
-        selection: The run's items.
-        ways: The ways in which the model can be shown a clip.
-    """
-    return _with_method(_with_frame_order(settings, selection), selection, ways)
+
+def tokens_per_frame(options: Options) -> int:
+    """What each frame adds to the limit on a reply's length. A limit that the user has set stays as it is."""
+    return _TOKENS_PER_FRAME if options.method == "frames" and not options.max_new_tokens else 0
