@@ -1,7 +1,7 @@
 """Multiple choice: the answer is an option's letter."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from string import ascii_lowercase
 from typing import Any
 
@@ -10,6 +10,7 @@ from embench.data.records import Record
 from embench.data.release import lettered
 from embench.errors import listing
 from embench.kinds.base import ACCURACY, Display, Grade, Kind
+from embench.kinds.lopsided import lopsided_warnings
 from embench.parsing.choice import choice_evidence
 from embench.parsing.choice_phrases import phrase_evidence
 from embench.parsing.evidence import Evidence
@@ -45,6 +46,9 @@ class Choice(Kind):
             right_option=score.facts["truth"],
             chosen_option=letter,
         )
+
+    def warnings(self, scores: Sequence[Score], scoring: Scoring) -> list[str]:
+        return lopsided_warnings(scores)
 
     def from_table(self, record: Record, media: Mapping[str, Media | None]) -> Row:
         choices = lettered(record, table_options(record))

@@ -1,6 +1,5 @@
 """The option that a reply commits to, where the options were offered as phrases and had no letters."""
 
-import os
 import re
 from collections.abc import Mapping
 
@@ -11,11 +10,21 @@ from embench.parsing.evidence import Evidence, Rule
 _INVENTED_LABEL = re.compile(r"(?<![\w'])\(?[A-D][.):](?=\** +\S)")
 
 
+def _words_in_common(phrases: list[list[str]]) -> int:
+    """How many words all the phrases start with."""
+    count = 0
+    for words in zip(*phrases, strict=False):
+        if len(set(words)) > 1:
+            break
+        count += 1
+    return count
+
+
 def _what_differs(phrases: list[str]) -> list[str]:
     """The phrases without the words that all start or end with: "left" and "right" of "left by 5" and "right by 5"."""
     words = [phrase.split() for phrase in phrases]
-    start = len(os.path.commonprefix(words))
-    from_end = len(os.path.commonprefix([each[::-1] for each in words]))
+    start = _words_in_common(words)
+    from_end = _words_in_common([each[::-1] for each in words])
     return [" ".join(each[start : len(each) - from_end]) for each in words]
 
 
