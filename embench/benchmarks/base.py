@@ -13,6 +13,7 @@ from embench.config import Scoring, Settings
 from embench.data.release import Release
 from embench.errors import InputError, ItemError
 from embench.kinds import Grade, Kind, get_kind, kind_or_plain
+from embench.kinds.progress_frames import with_numbered_frames
 from embench.parsing.reply_text import without_thinking
 from embench.parsing.traced import Traced
 from embench.prompts import Template, format_choices
@@ -186,6 +187,8 @@ class Benchmark(ResultFiles):
         request = Request.from_parts(item.id, parts, budget, settings.max_pixels, system)
         if caption not in request.transcript():  # A user's template need not know of the socratic baseline.
             request = replace(request, text=f"{caption}\n\n{request.text}")
+        if settings.method == "frames" and item.kind == "progress":
+            request = with_numbered_frames(request, item, settings)
         return request
 
     def scopes(self, row: Mapping[str, Any]) -> list[str]:

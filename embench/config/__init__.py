@@ -44,7 +44,20 @@ class Coordinates:
 
 
 @dataclass(kw_only=True)
-class Asking(Coordinates):
+class AnswerForm(Coordinates):
+    """The form in which answers are asked for, and so in which replies are read."""
+
+    method: str = setting(
+        "curve",
+        BOTH,
+        ("curve", "frames"),
+        "progress: ask for a curve over time (default), or for each numbered frame's value",
+        departure={"frames": "progress asked frame by frame"},
+    )
+
+
+@dataclass(kw_only=True)
+class Asking(AnswerForm):
     """The flags that can change a request. None leaves the choice to the benchmark or the back end."""
 
     prompt: str = setting(
@@ -89,19 +102,11 @@ class Asking(Coordinates):
         departure="temperature {:g}",
     )
     seed: int | None = setting(None, RUN, "S", "the seed of sampled replies", number=int, least=0)
-    method: str = setting(
-        "curve",
-        RUN,
-        ("curve", "frames"),
-        "progress: ask for a curve over time (default), or for each numbered frame's value",
-        departure={"frames": "progress asked frame by frame"},
-    )
     frame_order: str | None = setting(
         None,
         RUN,
         ("reversed", "shuffled"),
         "show each clip's frames in another order, as a control",
-        departure="frames {}",
     )
     max_pixels: int | None = setting(
         None,
@@ -154,6 +159,8 @@ class Settings(Asking):
     # Whether the prompt is the user's own template, and then its digest.
     own_template: bool = False
     template: str | None = None
+    # With `--method frames`, the new tokens that each frame adds to `max_new_tokens`.
+    tokens_per_frame: int = 0
 
     def answerer(self) -> dict[str, Any]:
         """The settings that say who answers, under the names that messages and `--accept-change` use."""
@@ -170,7 +177,7 @@ class Settings(Asking):
 
 
 @dataclass(kw_only=True)
-class Scoring(Coordinates):
+class Scoring(AnswerForm):
     """How stored replies are read. It can change without new inference."""
 
     # The model rounded each side of a picture to a multiple of this. It matters only if a reply records no size.

@@ -10,12 +10,13 @@ import numpy as np
 from embench.config import Scoring
 from embench.data.records import Record
 from embench.kinds.base import Display, Grade, Kind
+from embench.kinds.progress_frames import read_frames
 from embench.kinds.progress_grading import grade_curve, in_seconds
 from embench.kinds.progress_ramp import ramp_points
 from embench.kinds.table_numbers import table_number
 from embench.metrics.vpb_progress.reply_rule import careful_prediction
 from embench.metrics.vpb_progress.sampling import frames_at_rate
-from embench.parsing.curve import KeyPoints, curve_evidence, parse_curve
+from embench.parsing.curve import KeyPoints, curve_evidence, merged, parse_curve
 from embench.parsing.evidence import Evidence
 from embench.types import Item, Media, Metric, Reply, Row, Score
 
@@ -59,6 +60,13 @@ class Progress(Kind):
     )
 
     def instructions(self, variables: Mapping[str, Any]) -> str:
+        reasoning = "Reason step by step first. " if variables["cot"] else ""
+        if variables.get("method") == "frames":
+            return (
+                "Estimate how far the task has progressed in each numbered frame. Progress can fall as well as rise.\n"
+                f"{reasoning}Write one line for each frame, from the first to the last, in this form:\n"
+                "Frame 3: 40%"
+            )
         lines = []
         if variables["frame_times"] and variables["frames_as"] != "video":
             lines.append(f"The frames were taken at these times, in seconds: {variables['frame_times']}.")
@@ -67,13 +75,19 @@ class Progress(Kind):
         lines.append(
             "Estimate how far the task has progressed over the whole video. Progress can fall as well as rise."
         )
-        reasoning = "Reason step by step first. " if variables["cot"] else ""
         lines.append(reasoning + "Write one line for each key point, from the start to the end, in this form:")
         lines.append("Time: 1.5s, Progress: 40%")
         return "\n".join(lines)
 
     def evidence(self, item: Item, reply: Reply, scoring: Scoring) -> Evidence[KeyPoints]:
-        return curve_evidence(reply.text)
+        by_frame = read_frames(item, reply) if scoring.method == "frames" else None
+        if by_frame is None:
+            return curve_evidence(reply.text)
+        points = None
+        if prediction := by_frame.answer:
+            seconds = [frame / item["fps"] for frame in prediction["frames"]]
+            points = merged(zip(seconds, prediction["progress"], strict=True))
+        return Evidence(points, by_frame.rule, by_frame.span)
 
     def grade(self, item: Item, answer: KeyPoints | None, scoring: Scoring) -> Grade:
         points = answer or []

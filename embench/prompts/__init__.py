@@ -67,7 +67,10 @@ class Template:
         """The same template, for a model that is shown this."""
         template = copy.copy(self)
         template.size = "x".join(map(str, shown_picture(shown).get("size", ())))
-        template.frame_times = ", ".join(f"{round(time, 2):g}" for time in shown_clip(shown).get("times", ()))
+        clip = shown_clip(shown)
+        # Frames in another order are given rising times, since their own would give the true order away.
+        times = sorted(clip["times"]) if "order" in clip else clip.get("times", ())
+        template.frame_times = ", ".join(f"{round(time, 2):g}" for time in times)
         return template
 
     def render(self, **variables: Any) -> str:

@@ -9,8 +9,15 @@ from typing import Any
 from embench.benchmarks import Benchmark
 from embench.errors import listing
 from embench.kinds import kind_or_plain
-from embench.scoring.departures import coverage, odd_row_departures, protocol_departures, shown_departures
+from embench.scoring.departures import (
+    control_departures,
+    coverage,
+    odd_row_departures,
+    protocol_departures,
+    shown_departures,
+)
 from embench.scoring.intervals import cluster_counts, intervals, point_estimates, resample
+from embench.scoring.ramp import ramp_totals
 from embench.scoring.wasted import WastedReplies
 from embench.store import format1
 from embench.store.records import RESULTS_FORMAT, Chosen, RunRecord, StoredReply
@@ -137,12 +144,13 @@ def summarise(
     totals = {protocol: point_estimates(totaller, len(scores)) for protocol, totaller in totallers.items()}
     draws = dict(zip(PROTOCOLS, resample(list(totallers.values()), scores), strict=True))
     metrics = metrics_in(totals["official"], benchmark, scores)
+    ramp = ramp_totals(benchmark, scores)
     counts = _counts(scores)
     clusters = cluster_counts(scores)
     is_complete = not counts["failed"] and not unjudged
 
     # A user's own table has no publisher's protocol to depart from.
-    departures = [] if run.own else protocol_departures(benchmark, run, scores)
+    departures = control_departures(run.settings, scores) if run.own else protocol_departures(benchmark, run, scores)
     departures += shown_departures(benchmark, items, replies)
     gaps, is_whole = coverage(benchmark, run, chosen, len(scores))
     departures += gaps + odd_row_departures(run.data.odd_rows)
@@ -167,6 +175,7 @@ def summarise(
         "scores": totals,
         "intervals": {protocol: intervals(draws[protocol], clusters, metrics) for protocol in PROTOCOLS},
         "chance": _chance(benchmark, scores),
+        **({"ramp": ramp} if ramp else {}),
         "clusters": clusters,
         "tasks": _counts_by_task(scores),
         "usage": _usage(replies),

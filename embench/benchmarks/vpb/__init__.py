@@ -9,7 +9,7 @@ from embench.benchmarks.base import Benchmark
 from embench.benchmarks.published import published_table
 from embench.benchmarks.result_files import Answered, json_lines, only_run
 from embench.benchmarks.totals import Totaller
-from embench.benchmarks.vpb.official import POOLED_METRICS, VpbCurve, progress_totals
+from embench.benchmarks.vpb.official import POOLED_METRICS, VpbCurve, as_key_points, progress_totals
 from embench.benchmarks.vpb.release import VpbRelease
 from embench.config import Scoring, Settings
 from embench.config.flags import declared_departures
@@ -79,8 +79,10 @@ class Vpb(Benchmark):
         return found
 
     def prediction_files(self, answered: Answered, model: str, settings: Settings) -> dict[str, str]:
-        records = [
-            {"global_episode_id": item.id, "frames": input_frames(item, reply.shown), "response": reply.text}
-            for item, reply in only_run(answered)
-        ]
+        records = []
+        for item, reply in only_run(answered):
+            record = {"global_episode_id": item.id, "frames": input_frames(item, reply.shown), "response": reply.text}
+            if settings.method == "frames":
+                record |= {"response": as_key_points(item, reply), "response_by_frames": reply.text}
+            records.append(record)
         return {f"{model}_predictions.jsonl": json_lines(records)}

@@ -6,13 +6,14 @@ import numpy as np
 
 from embench.benchmarks.base import OfficialRule
 from embench.benchmarks.totals import Totaller
-from embench.config import Scoring
+from embench.config import Scoring, Settings
 from embench.kinds import Grade
+from embench.kinds.progress_frames import read_frames
 from embench.kinds.progress_grading import grade_curve, in_seconds, input_frames, reference_at
 from embench.kinds.progress_ramp import ramp_reply
 from embench.metrics.vpb_progress.progress_rule import totals
 from embench.metrics.vpb_progress.reply_rule import Prediction, official_prediction
-from embench.parsing.curve import official_span
+from embench.parsing.curve import merged, official_span
 from embench.types import Item, Metric, Reply, Score
 
 POOLED_METRICS = (
@@ -34,22 +35,55 @@ def _corners(prediction: Prediction) -> tuple[list[float], list[float]]:
     return frames[is_corner].tolist(), progress[is_corner].tolist()
 
 
+def read_officially(item: Item, reply: Reply, method: str) -> tuple[Prediction, list[int] | None]:
+    """The curve that the official protocol scores, and the span of the reply that it was read from."""
+    by_frame = read_frames(item, reply) if method == "frames" else None
+    if by_frame is None:
+        return official_prediction(reply.text, input_frames(item, reply.shown)), official_span(reply.text)
+    if by_frame.answer and by_frame.span:
+        return by_frame.answer, list(by_frame.span)
+    return {"frames": [], "progress": []}, None
+
+
 class VpbCurve(OfficialRule):
-    """The key points are stretched over the input frames, whatever times the reply gives them."""
+    """The key points are stretched over the input frames, whatever times the reply gives them.
+
+    VPB has no rule for `--method frames`. There each value stands at its own frame, and the rest of the rule applies.
+    """
 
     def grade(self, item: Item, reply: Reply, scoring: Scoring) -> Grade:
-        frames = input_frames(item, reply.shown)
-        prediction = official_prediction(reply.text, frames)
+        prediction, span = read_officially(item, reply, scoring.method)
         grade = grade_curve(item, prediction, "official", scoring)
         if progress := prediction["progress"]:
-            grade.answer = f"{progress[0]:g}% to {progress[-1]:g}%, over {len(frames)} frames"
+            grade.answer = f"{progress[0]:g}% to {progress[-1]:g}%, over {len(progress)} frames"
             grade.facts["official_curve"] = in_seconds(*_corners(prediction), item["fps"])
-        grade.facts["official_span"] = official_span(reply.text)
-        has_every_point = set(frames).issuperset(reference_at(item, scoring.eval_points)["frames"])
+        grade.facts["official_span"] = span
+        has_every_point = set(prediction["frames"]).issuperset(reference_at(item, scoring.eval_points)["frames"])
         grade.facts["interpolated"] = scoring.interpolate and grade.record is not None and not has_every_point
         ramp = official_prediction(ramp_reply(item), input_frames(item))
         grade.facts["official_ramp_record"] = grade_curve(item, ramp, "official", scoring).record
         return grade
+
+    def departures(self, settings: Settings) -> list[str]:
+        if settings.method != "frames":
+            return []
+        return ["each frame's value read by our rule and kept at its own frame, as the publisher has no rule for them"]
+
+
+def as_key_points(item: Item, reply: Reply) -> str:
+    """A reply by frames, in the words from which VPB's evaluator reads the same curve. Empty if it is unreadable."""
+    prediction, _ = read_officially(item, reply, "frames")
+    if not prediction["frames"]:
+        return ""
+    frames = input_frames(item, reply.shown)
+    known_frames, known_values = zip(
+        *merged(zip(prediction["frames"], prediction["progress"], strict=True)), strict=True
+    )
+    # The evaluator spreads the key points by their times, so they must be evenly spaced.
+    times = np.linspace(frames[0], frames[-1], len(frames)) / item["fps"]
+    values = np.interp(frames, known_frames, known_values)
+    lines = [f"Time: {time:.6f}s, Progress: {value:.6f}%" for time, value in zip(times, values, strict=True)]
+    return "\n".join(lines)
 
 
 def progress_totals(scores: Sequence[Score], protocol: str) -> Totaller:
