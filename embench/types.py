@@ -311,6 +311,8 @@ class Request:
         places: For each of the media, the number of characters of text before it. Empty means that the media come
             first, which lets the questions on the same media share a prefix.
         reword: Set while the text is a draft that must still state the picture's size or the frames' times.
+        temperature: The temperature to sample at, where 0 is greedy. None leaves it to the back end.
+        seed: The seed of this one reply's sampling, if the reply is to be reproducible.
     """
 
     id: str
@@ -321,6 +323,8 @@ class Request:
     system: str | None = None
     places: tuple[int, ...] = ()
     reword: Callable[[Shown], "Request"] | None = field(default=None, compare=False, repr=False)
+    temperature: float | None = None
+    seed: int | None = None
 
     @classmethod
     def from_parts(
@@ -347,7 +351,9 @@ class Request:
 
     def finished(self, shown: Shown) -> "Request":
         """The request with its final text, given what the back end will show."""
-        return replace(self.reword(shown), id=self.id) if self.reword else self
+        if not self.reword:
+            return self
+        return replace(self.reword(shown), id=self.id, temperature=self.temperature, seed=self.seed)
 
     def transcript(self) -> str:
         """The whole request as one text: the system message first, and a name where a picture stands in the text."""
@@ -362,6 +368,8 @@ class Request:
             "system": self.system,
             "max_new_tokens": self.max_new_tokens,
             "max_pixels": self.max_pixels,
+            "temperature": _plain_numbers(self.temperature),
+            "seed": self.seed,
         }
         # What is not set is left out, so that a field added later does not change the digests already stored.
         return digest_of({name: value for name, value in described.items() if value is not None})
@@ -474,6 +482,8 @@ class Model:
     takes_parts: bool = False
     # Whether it honours `options.thinking`. If not, `--thinking` is refused.
     takes_thinking: bool = False
+    # Whether it honours `Request.temperature` and `Request.seed`. If not, a run that sets them gets a warning.
+    takes_sampling: bool = False
     # Whether it honours `Clip.sizing`, which is then "makers" unless the user says otherwise.
     has_makers_sizing: bool = False
     # Whether `generate` can take a lazy iterable in place of a list. It must then pull requests only as it has room

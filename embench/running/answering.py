@@ -17,8 +17,9 @@ from embench.running.resume import is_finished
 from embench.scoring.wasted import WastedReplies
 from embench.store.captions import Captions
 from embench.store.digests import file_digests, item_digest, request_digest
-from embench.store.records import StoredFailure, StoredReply
+from embench.store.records import RunRecord, StoredFailure, StoredReply
 from embench.strategies.base import Step, replay
+from embench.strategies.repeated import split_step_name
 from embench.types import ANSWER, Failure, Item, Model, Reply, Request
 
 log = logging.getLogger("embench")
@@ -32,11 +33,25 @@ def _warn(message: str) -> None:
         log.warning(message)
 
 
-def progress_bar(label: str, total: int, is_shown: bool = True) -> tqdm:
+def progress_bar(label: str, total: int, is_shown: bool = True, unit: str = "item") -> tqdm:
     interval = 0.1 if sys.stderr.isatty() else 10
-    return tqdm(
-        desc=label, total=total, unit="item", smoothing=0, miniters=1, mininterval=interval, disable=not is_shown
-    )
+    return tqdm(desc=label, total=total, unit=unit, smoothing=0, miniters=1, mininterval=interval, disable=not is_shown)
+
+
+def _spare_replies(job: Job, run: RunRecord) -> dict[str | None, list[StoredReply]]:
+    """The replies that are set aside, and those of the earlier job, by the digests of their requests."""
+    replies = list(job.folder.replies_set_aside(run).values())
+    if job.earlier:
+        in_use = job.earlier.folder.replies_in_use(job.earlier.folder.read_run())
+        replies += [reply for steps in in_use.values() for reply in steps.values()]
+    by_request: dict[str | None, list[StoredReply]] = {}
+    for reply in replies:
+        by_request.setdefault(reply.request, []).append(reply)
+    return by_request
+
+
+def _pass_of(step_name: str) -> int:
+    return split_step_name(step_name)[1].sample
 
 
 class Answering:
@@ -57,7 +72,8 @@ class Answering:
         self.on_finished = on_finished
         run = job.folder.read_run()
         self.replies = job.folder.replies_in_use(run)
-        self.set_aside = job.folder.replies_set_aside(run)
+        self.spare_replies = _spare_replies(job, run)
+        self.earlier_previews = {preview.key: preview for preview in job.earlier.folder.previews} if job.earlier else {}
         self.captions = Captions(job.folder, job.settings)
         self.wasted = WastedReplies(job.settings.max_new_tokens, expected)
         self.failed: set[str] = set()
@@ -91,14 +107,20 @@ class Answering:
         return replay(self.job.strategy, item, self.job.request, find)
 
     def _take_over(self, item: Item, step: Step) -> StoredReply | None:
-        """Gives the item a copy of a reply that was set aside, if that answers this very request under another id."""
-        if not self.set_aside:
+        """Gives the item a copy of a spare reply, if that answers this very request, even under another id."""
+        if not self.spare_replies:
             return None
         origin = self._origin(item, step)
-        earlier = self.set_aside.get(origin["request"])
-        if earlier is None:
+        # Without a seed, the passes make equal requests. Each must still get a reply of its own.
+        same_request = self.spare_replies.get(origin["request"], [])
+        candidates = [reply for reply in same_request if _pass_of(reply.step) == _pass_of(step.name)]
+        if not candidates:
             return None
+        earlier = next((reply for reply in candidates if reply.id == item.id), candidates[0])
         copy = earlier.model_copy(update=origin)
+        for entry in copy.shown:
+            if preview := self.earlier_previews.pop(entry.get("preview", ""), None):
+                self.job.folder.previews.append(preview)
         self.job.folder.replies.append(copy)
         self.replies.setdefault(item.id, {})[step.name] = copy
         return copy
@@ -135,7 +157,8 @@ class Answering:
 
         requests = (request_for(item, step) for item, step in pending)
         results = self._generate(self.job.models.model, list(requests) if isinstance(pending, list) else requests)
-        with progress_bar(self.label, len(waiting), is_shown=not self.on_finished) as bar:
+        unit = "item" if all(step.name == ANSWER for _, step in waiting.values()) else "request"
+        with progress_bar(self.label, len(waiting), is_shown=not self.on_finished, unit=unit) as bar:
             for result in results:
                 self._record(*waiting.pop(result.id), result)
                 if self.failed:
@@ -173,7 +196,8 @@ class Answering:
             return
         reply = Reply(item.id, "", "refusal", warnings=["the captioner refused some media, so their items are misses"])
         for name in self.job.strategy.variants(item):
-            self._store(item, replace(caption, name=name), reply)
+            if name not in self.replies.get(item.id, {}):
+                self._store(item, replace(caption, name=name), reply)
         if self.on_finished:
             self.on_finished()
 

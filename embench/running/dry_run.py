@@ -29,6 +29,20 @@ def _steps(job: Job, item: Item, answered: Sequence[str] = ()) -> list[Step]:
     return steps
 
 
+def _without_reading_files(step: Step) -> tuple[str, str]:
+    """What a step asks, with its files known by their names."""
+    return step.name, step.request.digest(lambda media: media.name)
+
+
+def _steps_to_send(job: Job, item: Item, answered: Sequence[str]) -> list[Step]:
+    """The item's steps, without those that have a reply or will take one over from the earlier job."""
+    steps = _steps(job, item, answered)
+    if not job.earlier:
+        return steps
+    asked_earlier = set(map(_without_reading_files, _steps(job.earlier, item)))
+    return [step for step in steps if step.is_caption or _without_reading_files(step) not in asked_earlier]
+
+
 def _pictures_sent(media: Sequence[Picture | Clip]) -> int:
     is_grid = [isinstance(part, Clip) and part.frames_as == "grid" for part in media]
     if is_grid == [True, False] and isinstance(media[1], Picture):  # The grid takes in the observation.
@@ -53,7 +67,7 @@ def dry_run(job: Job, options: Options) -> dict[str, Any]:
     replies = job.folder.replies_in_use(run) if run else {}
     to_ask = unfinished(job, run) if run else job.selection.items
     items = [item for group in media_groups(to_ask) for item in group]
-    steps = [step for item in items for step in _steps(job, item, list(replies.get(item.id, {})))]
+    steps = [step for item in items for step in _steps_to_send(job, item, list(replies.get(item.id, {})))]
     questions = [step.request for step in steps if not step.is_caption]
     captions = list({step.request.media: step.request for step in steps if step.is_caption}.values())
     requests = questions + captions

@@ -22,7 +22,7 @@ from embench.running.scoring_options import helper_model, scoring_for
 from embench.running.selection import Selection
 from embench.store.folder import RunFolder
 from embench.store.records import RunRecord
-from embench.strategies import Strategy, with_shuffling
+from embench.strategies import Strategy, with_repeats
 from embench.strategies.socratic import CAPTION_TOKENS, Socratic
 from embench.types import SHOWN_SIZE, SHOWN_TIMES, Clip, Item, Picture, Request, Shown, Text
 
@@ -72,6 +72,8 @@ class Job:
     template: Template
     base_url: str | None
     is_whole_table: bool
+    # A job on the same items that is run first. A request that it also makes is not sent again.
+    earlier: "Job | None" = None
 
     @property
     def name(self) -> str:
@@ -84,7 +86,7 @@ class Job:
 
     @functools.cached_property
     def strategy(self) -> Strategy:
-        strategy = with_shuffling(self.selection.benchmark.strategy, self.settings)
+        strategy = with_repeats(self.selection.benchmark.strategy, self.settings)
         if self.settings.baseline != "socratic":
             return strategy
         return Socratic(strategy, self.media, self.models.viewer.token_budget(CAPTION_TOKENS), self.settings.max_pixels)
@@ -137,7 +139,7 @@ class Job:
     def with_defaults(self, settings: Settings) -> Settings:
         """The settings, with the benchmark's or the back end's default for each that is not set."""
         benchmark = self.selection.benchmark
-        budget = settings.max_new_tokens or self.models.model.token_budget(benchmark.max_new_tokens)
+        budget = settings.max_new_tokens or self.models.model.token_budget(benchmark.token_limit(settings))
         settings = replace(settings, max_new_tokens=budget)
         if settings.baseline == "blind" or not self.takes_clips:
             return settings

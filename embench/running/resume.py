@@ -17,11 +17,14 @@ from embench.store.folder import Replies
 from embench.store.records import RunRecord, StoredReply
 from embench.store.reuse import Change, ReplyCheck
 from embench.strategies.base import Step, replay
+from embench.strategies.repeated import split_step_name
 from embench.types import Item, Reply
 
 log = logging.getLogger("embench")
 # A letter that was chosen from one order of the options can never be graded against another.
 _NEVER_ACCEPTED = {"shuffle_options"}
+# Of the flags that can be left unset, these have no default that could stand in.
+_WITHOUT_DEFAULT = ("thinking", "baseline", "shuffle_options", "max_pixels", "temperature", "seed", "frame_order")
 
 
 @dataclass
@@ -51,8 +54,7 @@ def _restoring_flag(name: str, old: object) -> str | None:
     if name == "clip_size" and old is None:
         return "--clip-size checkpoint"
     if old is None:
-        # Of the flags that can be left unset, these have no default that could stand in.
-        return f"no {flag_name(name)}" if name in ("thinking", "baseline", "shuffle_options", "max_pixels") else None
+        return f"no {flag_name(name)}" if name in _WITHOUT_DEFAULT else None
     if name.startswith("model_arg."):
         value = old if isinstance(old, str) else json.dumps(old)
         return f"--model-arg {shlex.quote(name.removeprefix('model_arg.') + '=' + value)}"
@@ -244,7 +246,9 @@ def review(job: Job, options: Options) -> RunRecord:
     model_changes = _model_changes(job, old, new)
     if refused := _not_accepted(model_changes, options):
         raise _refusal(job, refused + _not_accepted(reviewer.setting_changes, options), can_ask_again=False)
-    findings = reviewer.findings(stored)
+    # Replies of other passes and rotations are set aside unchecked, until a run asks for them again.
+    not_asked = {reply.key for reply in stored if not split_step_name(reply.step)[1].is_asked_under(job.settings)}
+    findings = reviewer.findings([reply for reply in stored if reply.key not in not_asked])
     refused = [change for finding in findings for change in _not_accepted(finding.changes, options)]
     if refused and not options.ask_again:
         raise _refusal(job, refused, can_ask_again=True)
@@ -252,7 +256,9 @@ def review(job: Job, options: Options) -> RunRecord:
     _carry_over(old, new)
     new.notes += _note(model_changes)
     _record_findings(new, findings, stored, options)
-    if set_aside := len(set(new.superseded) - set(old.superseded)):
+    if kept := len(not_asked - set(old.superseded)):
+        log.info("%s: %d replies of other passes or rotations are kept, but not scored", job.name, kept)
+    if set_aside := len(set(new.superseded) - set(old.superseded) - not_asked):
         log.info("%s: %d stored replies no longer answer their requests, and are set aside", job.name, set_aside)
     if old.server != new.server:  # Servers move, and only the user can know if the model did too.
         log.warning("The stored replies came from %s; this assumes that the model is the same", old.server)

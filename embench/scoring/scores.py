@@ -1,15 +1,16 @@
 """Stored replies to one Score an item."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from embench.benchmarks import Benchmark
-from embench.parsing.evidence import Rule
-from embench.scoring.judge import DECLINED, Judge
+from embench.kinds import kind_or_plain
+from embench.scoring.judge import DECLINED, Judge, with_verdict
+from embench.scoring.repeats import item_score
 from embench.store.folder import Replies
 from embench.store.records import RunRecord, StoredReply
-from embench.strategies import with_shuffling
-from embench.strategies.shuffled import reordered
+from embench.strategies import with_repeats
+from embench.strategies.options import reordered
 from embench.types import Failure, Item, Reply, Score
 
 
@@ -39,9 +40,7 @@ def _apply_judge(benchmark: Benchmark, graded: Sequence[_Graded], judge: Judge) 
         if verdict == DECLINED:  # The rules' reading stands.
             each.score.facts["judge_declined"] = True
         elif verdict is not None:
-            each.score = benchmark.score(each.item, replace(reply, text=verdict), judge.scoring)
-            each.score.facts["judged"] = True
-            each.score.facts["evidence"] = {"rule": Rule.JUDGE.value, "span": None}
+            each.score = with_verdict(benchmark, each.item, reply, each.score, verdict, judge.scoring)
     return verdicts.count(None)
 
 
@@ -63,16 +62,21 @@ def score_items(
         errors: Why an item has no reply, by its id.
         judge: It reads nothing unless the run's scoring names a judge.
     """
-    strategy = with_shuffling(benchmark.strategy, run.settings)
+    strategy = with_repeats(benchmark.strategy, run.settings)
     not_asked = "not in the predictions" if run.imported else "not asked yet; run the command again"
     by_item = []
     for item in items:
-        graded = []
+        graded = {}
         for step, variant in strategy.variants(item).items():
             stored = replies.get(item.id, {}).get(step)
             result = stored.as_reply() if stored else Failure(item.id, errors.get(item.id, not_asked))
             asked = as_answered(variant, stored)
-            graded.append(_Graded(asked, result, benchmark.score(asked, result, run.scoring)))
+            graded[step] = _Graded(asked, result, benchmark.score(asked, result, run.scoring))
         by_item.append(graded)
-    unjudged = _apply_judge(benchmark, [each for graded in by_item for each in graded], judge)
-    return [strategy.combine([each.score for each in graded]) for graded in by_item], unjudged
+    unjudged = _apply_judge(benchmark, [each for graded in by_item for each in graded.values()], judge)
+    scores = []
+    for item, graded in zip(items, by_item, strict=True):
+        variants = {step: each.score for step, each in graded.items()}
+        is_circular = run.settings.circular and kind_or_plain(item.kind).chooses_option
+        scores.append(item_score(benchmark.strategy, variants, is_circular))
+    return scores, unjudged

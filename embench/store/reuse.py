@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from embench.config import differences
+from embench.config import Settings, differences
 from embench.data.records import fold
 from embench.store import format1
 from embench.store.digests import file_digests, files_of, item_digest
@@ -19,6 +19,12 @@ class Change(NamedTuple):
     description: str
     digest: str | None = None
     restoring_flag: str | None = None
+
+
+def _request_changes(old: Settings, new: Settings) -> dict[str, tuple[object, object]]:
+    """`--samples` and `--circular` add requests to a run, but change none."""
+    changes = differences(old.asking(), new.asking())
+    return {name: values for name, values in changes.items() if name not in ("samples", "circular")}
 
 
 @dataclass
@@ -91,13 +97,13 @@ class ReplyCheck:
 
     def asking_changes(self) -> dict[str, tuple[object, object]]:
         """The changed settings that go into requests, with both values."""
-        return differences(self.old.settings.asking(), self.new.settings.asking())
+        return _request_changes(self.old.settings, self.new.settings)
 
     def _answers_in_format1(self, reply: StoredReply, request: Request, item: Item) -> bool:
         made_under = self.old.format1
         if made_under is None:
             return False
-        changed = differences(made_under.settings.asking(), self.new.settings.asking())
+        changed = _request_changes(made_under.settings, self.new.settings)
         if changed.keys() - format1.SETTINGS_IN_PROMPT:
             return False
         if 0 < len(request.media) < len(reply.media.keys() - {"mask"}):  # It was shown a file that is now left out.

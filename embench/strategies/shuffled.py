@@ -1,28 +1,11 @@
 """`--shuffle-options`: each item is asked with its options in another order."""
 
 import random
-import re
 from collections.abc import Mapping, Sequence
 
-from embench.kinds import kind_or_plain
 from embench.strategies.base import Prompter, Step, Strategy
+from embench.strategies.options import movable_letters, reordered
 from embench.types import Item, Reply, Score
-
-# "None of the above" and its like make sense only at the end.
-_STAYS_LAST = re.compile(
-    r"(?i)\b(?:none|all|neither|both) of (?:the (?:above|others?|options|previous)|these|them)\b|以上(?:都|均|皆)"
-)
-# An option such as "Both A and B" would change its meaning.
-_NAMES_LETTERS = re.compile(r"(?:(?i:both|either|neither|options?) )?[A-H],? (?:and|or|nor|&) [A-H]\W*")
-
-
-def reordered(item: Item, order: Mapping[str, str]) -> Item:
-    """The item with its options in another order. `order` gives the item's own letter for each new one."""
-    options = {new: item.options[old] for new, old in order.items()}
-    new_letters = {old: new for new, old in order.items()}
-    # A faulty label may name no option, and it must not come to name one.
-    faulty_label = "" if item.reference in options else item.reference
-    return item.with_options(options, reference=new_letters.get(item.reference, faulty_label))
 
 
 class Shuffled(Strategy):
@@ -32,19 +15,15 @@ class Shuffled(Strategy):
 
     def _shuffled(self, item: Item) -> Item:
         """The item with its options in an order that depends only on the seed and its id."""
-        if not kind_or_plain(item.kind).chooses_option:
+        movable = movable_letters(item)
+        if not movable:
             return item
-        if any(_NAMES_LETTERS.fullmatch(text) for text in item.options.values()):
-            return item
-        generator = random.Random(f"{self.seed} {item.id}")
-        letters = list(item.options)
-        # Random keys are below 1, so an option whose key is its place from 1 goes after them all.
-        keys = {
-            letter: place if _STAYS_LAST.search(item.options[letter]) else generator.random()
-            for place, letter in enumerate(letters, 1)
-        }
-        order = sorted(letters, key=lambda letter: keys[letter])
-        return reordered(item, dict(zip(letters, order, strict=True)))
+        # The two items of a pair have opposite orders, and the same shuffle keeps them so.
+        generator = random.Random(f"{self.seed} {item.get('pair') or item.id}")
+        keys = {letter: generator.random() for letter in movable}
+        order = sorted(movable, key=lambda letter: keys[letter])
+        order += [letter for letter in item.options if letter not in movable]
+        return reordered(item, dict(zip(item.options, order, strict=True)))
 
     def variants(self, item: Item) -> dict[str, Item]:
         return self.inner.variants(self._shuffled(item))
