@@ -34,12 +34,27 @@ _DEFAULT_FPS = 2.0
 _ANYTHING_SHOWN: Shown = [{"size": [1, 1], "times": [0]}]
 
 
+def _warn_of_unsampled_replies(options: Options) -> None:
+    """It is no error, since some models sample unasked, and some of those refuse a temperature."""
+    if options.temperature or any(options.model_arg.get(name) for name in ("temperature", "do_sample")):
+        return
+    if options.samples > 1:
+        log.warning(
+            "--samples without --temperature above 0: unless the model samples by itself, "
+            "each of the %d passes will pay for the same replies",
+            options.samples,
+        )
+    elif options.seed is not None:
+        log.warning("--seed without --temperature above 0 has no effect, unless the model samples by itself")
+
+
 class Models:
     """A run's models. The `viewer` is the one that sees the media: the model itself, or else its captioner."""
 
     def __init__(self, model: Any, options: Options) -> None:
         self.name, self.model = get_model(model, options)
         self.viewer_name, self.viewer = self.name, self.model
+        _warn_of_unsampled_replies(options)
         if options.captioner:
             self.viewer_name = full_spec(options.captioner)
             self.viewer = helper_model(options.captioner, options.captioner_base_url, options, self.name)

@@ -1,4 +1,4 @@
-"""`--samples` and `--circular`: each item is asked in several passes, and in each with every rotation of its options."""
+"""`--samples` and `--circular`: an item is asked in several passes, each with every rotation of its options."""
 
 import re
 from collections.abc import Mapping
