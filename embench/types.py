@@ -91,6 +91,7 @@ class Clip:
     `sizing` is "makers" if the frames are to have the size that the model's makers give them in their own code. None
     leaves the size to the checkpoint's processor or to the server.
     `order` is "reversed" or "shuffled" if the sampled frames are not to be shown in their own order.
+    `numbered` is True if each frame is to be shown as a picture after a label of its own, such as "Frame 3:".
     """
 
     media: Media
@@ -104,6 +105,7 @@ class Clip:
     end: float | None = None
     sizing: str | None = None
     order: str | None = None
+    numbered: bool = False
 
 
 Part = Text | Picture | Clip

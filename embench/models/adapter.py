@@ -14,6 +14,7 @@ from PIL import Image
 
 from embench.config import Options
 from embench.errors import InputError, unknown
+from embench.media.remade import with_frames_apart
 from embench.media.views import View, by_media, load_views, prepared, preview_views
 from embench.models.common import note_keys_of, recordable, redacted, redacting_errors, weights_digest
 from embench.types import Failure, Model, Reply, Request
@@ -57,7 +58,7 @@ class _Function(OneAtATime):
 
     def ask(self, request: Request, views: list[View]) -> Reply | Failure:
         shown = [view.shown() for view in views]
-        prompt = request.finished(shown).transcript()
+        prompt = with_frames_apart(request.finished(shown), shown).transcript()
         try:
             text = self.answer(prompt, [image for view in views for image in view.images])
         except Exception as error:  # noqa: BLE001 - whatever the user's code raises fails this item alone

@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Sequence
 from typing import TypeVar
 
-from embench.types import Request
+from embench.media.sampling import frame_label
+from embench.types import Clip, Request
 
 T = TypeVar("T")
 
@@ -13,19 +14,26 @@ def _places(request: Request, count: int) -> tuple[int, ...]:
     return request.places[:count] or (0,) * count
 
 
-def arrange(request: Request, media: Sequence[T]) -> list[str | T]:
+def _numbered(frames: list[T]) -> list[str | list[T]]:
+    pieces: list[str | list[T]] = []
+    for place, frame in enumerate(frames):
+        pieces += [frame_label(place), [frame]]
+    return pieces
+
+
+def arrange(request: Request, media: Sequence[list[T]]) -> list[str | list[T]]:
     """The pieces of a request's text, with the media in their places between them.
 
     Args:
         request: A finished request.
-        media: An entry for each of the request's views, in whatever form the back end needs.
+        media: For each of the request's views, its pictures or its one video, in whatever form the back end needs.
     """
-    arranged: list[str | T] = []
+    arranged: list[str | list[T]] = []
     start = 0
-    for medium, place in zip(media, _places(request, len(media)), strict=True):
+    for part, medium, place in zip(request.media, media, _places(request, len(media)), strict=False):
         if place > start:
             arranged.append(request.text[start:place])
-        arranged.append(medium)
+        arranged += _numbered(medium) if isinstance(part, Clip) and part.numbered else [medium]
         start = place
     if start == 0 or start < len(request.text):
         arranged.append(request.text[start:])

@@ -8,6 +8,7 @@ from typing import Any
 
 from embench.errors import InputError, ItemError, quoted
 from embench.media.previews import file_preview
+from embench.media.remade import is_remade, remade
 from embench.media.views import by_media, measure_views, prepared
 from embench.models.common import note_keys_of, redacted, redacting_errors
 from embench.types import Failure, Model, Picture, Reply, Request, Shown
@@ -70,7 +71,7 @@ class PlugIn(Model):
 
     def generate(self, requests: Sequence[Request]) -> Iterator[Reply | Failure]:
         shown_by_id: dict[str, Shown] = {}
-        drafts = [request for request in requests if request.reword]
+        drafts = [request for request in requests if request.reword or is_remade(request)]
         for ready in prepared(by_media(drafts), lambda group: measure_views(group[0])):
             if isinstance(ready, Failure):
                 yield ready
@@ -81,17 +82,21 @@ class PlugIn(Model):
 
         finished = []
         for request in requests:
-            is_unreadable = request.reword is not None and request.id not in shown_by_id
+            is_unreadable = (request.reword is not None or is_remade(request)) and request.id not in shown_by_id
             if not is_unreadable:
                 finished.append(self._finish(request, shown_by_id.get(request.id, [])))
         if not finished:
             return
 
         by_id = {request.id: request for request in finished}
+        before_remaking = {request.id: request for request in drafts if is_remade(request)}
         for result in self._one_each(self._past_bad_files(finished), list(by_id)):
             if isinstance(result, Reply):
                 request = by_id[result.id]
-                shown = result.shown or _with_previews(request, shown_by_id.get(result.id, []))
+                if result.id in before_remaking:  # Its own account would be of the files that were made for it.
+                    shown = _with_previews(before_remaking[result.id], shown_by_id[result.id])
+                else:
+                    shown = result.shown or _with_previews(request, shown_by_id.get(result.id, []))
                 result = replace(result, prompt=result.prompt or request.transcript(), shown=shown)
             note_keys_of(self.model)  # It may have loaded its key only now.
             yield redacted(result)
@@ -116,7 +121,7 @@ class PlugIn(Model):
                 requests = [request for request in waiting if request is not at_fault]
 
     def _finish(self, request: Request, shown: Shown) -> Request:
-        finished = replace(request.finished(shown), reword=None)
+        finished = remade(replace(request.finished(shown), reword=None), shown)
         if self.takes_parts:
             return finished
         return replace(finished, text=finished.transcript(), system=None, places=())

@@ -81,6 +81,6 @@ def dry_run(job: Job, options: Options) -> dict[str, Any]:
         "requests": len(requests),
         "pictures": sum(_pictures_sent(request.media) for request in requests),
         "already_done": len(job.selection.items) - len(items),
-        "max_new_tokens": job.settings.max_new_tokens,
+        "max_new_tokens": max((each.max_new_tokens for each in questions), default=first.request.max_new_tokens),
         "first_prompt": first.request.transcript(),
     }

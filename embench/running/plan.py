@@ -12,11 +12,13 @@ from embench.config import Asking, Options, Scoring, Settings, values_of
 from embench.data.records import read_text
 from embench.errors import InputError, ItemError
 from embench.kinds import KINDS
+from embench.kinds.progress_ramp import ramp_reply
 from embench.media.video import choose_frames, timeline_of
 from embench.models import full_spec, get_model
 from embench.models.common import recordable, redact
 from embench.models.plug_in import PlugIn
 from embench.prompts import Template, built_in
+from embench.running.controls import tokens_per_frame, with_controls
 from embench.running.record import describe_run
 from embench.running.scoring_options import helper_model, scoring_for
 from embench.running.selection import Selection
@@ -52,7 +54,12 @@ class Models:
     """A run's models. The `viewer` is the one that sees the media: the model itself, or else its captioner."""
 
     def __init__(self, model: Any, options: Options) -> None:
-        self.name, self.model = get_model(model, options)
+        if options.baseline == "ramp":  # Its requests hold its replies, so all that it needs is an echo.
+            self.name, self.model = "ramp", get_model("echo", options)[1]
+            if model is not None:
+                log.warning("The ramp asks no model, so --model has no effect")
+        else:
+            self.name, self.model = get_model(model, options)
         self.viewer_name, self.viewer = self.name, self.model
         _warn_of_unsampled_replies(options)
         if options.captioner:
@@ -97,7 +104,7 @@ class Job:
     @property
     def shows_media(self) -> bool:
         """Whether any model sees the pictures and clips, if only to caption them."""
-        return self.settings.baseline != "blind"
+        return self.settings.baseline not in ("blind", "ramp")
 
     @functools.cached_property
     def strategy(self) -> Strategy:
@@ -124,6 +131,8 @@ class Job:
 
     def request(self, item: Item, caption: str = "") -> Request:
         """The item's request. If its text states a size or times, it is a draft that the back end will finish."""
+        if self.settings.baseline == "ramp":
+            return Request(item.id, (), ramp_reply(item), self.selection.benchmark.max_new_tokens)
 
         def showing(shown: Shown) -> Request:
             return self.selection.benchmark.request(item, self.settings, self.template.showing(shown), caption)
@@ -156,7 +165,7 @@ class Job:
         benchmark = self.selection.benchmark
         budget = settings.max_new_tokens or self.models.model.token_budget(benchmark.token_limit(settings))
         settings = replace(settings, max_new_tokens=budget)
-        if settings.baseline == "blind" or not self.takes_clips:
+        if settings.baseline in ("blind", "ramp") or not self.takes_clips:
             return settings
         if not settings.frames and not settings.fps:
             settings = replace(settings, frames=benchmark.frames, fps=benchmark.fps)
@@ -182,6 +191,7 @@ def _clip_size(settings: Settings, models: Models) -> str | None:
 
 
 def plan(selection: Selection, models: Models, out: Path, options: Options) -> Job:
+    options = with_controls(options, selection, models.viewer)
     template = built_in(selection.benchmark.template_name)
     if options.prompt_file:
         path = Path(options.prompt_file).expanduser()
@@ -196,6 +206,7 @@ def plan(selection: Selection, models: Models, out: Path, options: Options) -> J
         plug_in_arguments=models.unstated_arguments(options),
         own_template=bool(options.prompt_file),
         template=template.digest if options.prompt_file else None,
+        tokens_per_frame=tokens_per_frame(options),
     )
     is_whole_table = selection.own is not None and not options.task
     job = Job(

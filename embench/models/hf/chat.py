@@ -130,12 +130,10 @@ def _in_order(processor: Any, content: list[Block]) -> list[Block]:
     return [_text("".join(pieces))]
 
 
-def _blocks(piece: str | View) -> list[Block]:
-    if isinstance(piece, str):
-        return [_text(piece)]
-    if piece.form == "video":
+def _blocks(view: View) -> list[Block]:
+    if view.form == "video":
         return [{"type": "video"}]
-    return [{"type": "image"} for _ in piece.images]
+    return [{"type": "image"} for _ in view.images]
 
 
 def _starting_with(text: str, content: list[Block]) -> list[Block]:
@@ -168,7 +166,9 @@ def write_chat(
         views: The request's media.
         variables: The template's own variables, such as `enable_thinking`.
     """
-    content = [block for piece in arrange(request, views) for block in _blocks(piece)]
+    content: list[Block] = []
+    for piece in arrange(request, [_blocks(view) for view in views]):
+        content += [_text(piece)] if isinstance(piece, str) else piece
     system = None
     if request.system:
         media = [block for block in content if block["type"] != "text"]

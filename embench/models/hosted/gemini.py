@@ -11,8 +11,9 @@ from typing import Any
 
 from embench.errors import InputError, ItemError
 from embench.media.previews import preview
+from embench.media.remade import reordered_file
 from embench.media.video import choose_frames, clip_times, load_clip, timeline_of
-from embench.media.views import is_video, load_view
+from embench.media.views import is_video, load_view, measure_view
 from embench.models.common import redact
 from embench.models.hosted.base import Hosted, jpeg
 from embench.models.hosted.faults import Fault, connection_fault
@@ -81,7 +82,7 @@ def _describe_native(clip: Clip) -> tuple[dict[str, Any], dict[str, Any]]:
         metadata["start_offset"] = f"{clip.start:.3f}s"
     if clip.end is not None:
         metadata["end_offset"] = f"{clip.end:.3f}s"
-    strip = load_clip(Clip(clip.media, count=min(8, len(indices)), start=clip.start, end=clip.end), 160_000)
+    strip = load_clip(clip, 128 * 128)
     shown = {
         "as": "video",
         "size": list(timeline.size),
@@ -91,6 +92,15 @@ def _describe_native(clip: Clip) -> tuple[dict[str, Any], dict[str, Any]]:
         "times": clip_times(clip, timeline, indices),
     }
     return metadata, shown
+
+
+def _describe_upload(clip: Clip) -> tuple[Clip, dict[str, Any], dict[str, Any]]:
+    """The clip to upload, and what `_describe_native` says of it. Frames in another order need a file of their own."""
+    uploaded = reordered_file(clip)
+    metadata, shown = _describe_native(uploaded)
+    if clip.order:
+        shown |= measure_view(clip, None)
+    return uploaded, metadata, shown
 
 
 class Gemini(Hosted):
@@ -148,7 +158,7 @@ class Gemini(Hosted):
         if not clips:
             return super().load_media(request)
         # Everything is read and checked before anything is uploaded.
-        descriptions = {at: _describe_native(clip) for at, clip in clips.items()}
+        descriptions = {at: _describe_upload(clip) for at, clip in clips.items()}
         if request.max_pixels:
             self.warn_once("--max-pixels does not apply to a clip that Gemini samples itself")
         others = [part for part in request.media if not is_video(part)]
@@ -157,15 +167,14 @@ class Gemini(Hosted):
 
         files = {}
         try:
-            for media in dict.fromkeys(clip.media for clip in clips.values()):
+            for media in dict.fromkeys(clip.media for clip, _, _ in descriptions.values()):
                 files[media] = self._upload(media)
                 payload.uploads.append(files[media].name)
         except InputError:
             self.release(payload)
             raise
 
-        for at, clip in clips.items():
-            metadata, shown = descriptions[at]
+        for at, (clip, metadata, shown) in descriptions.items():
             file = files[clip.media]
             block: Block = {
                 "file_data": {"file_uri": file.uri, "mime_type": file.mime_type},
