@@ -18,6 +18,9 @@ from embench.scoring.departures import (
 )
 from embench.scoring.intervals import cluster_counts, intervals, point_estimates, resample
 from embench.scoring.ramp import ramp_totals
+from embench.scoring.repeat_warnings import repeat_warnings
+from embench.scoring.repeats import reply_scores
+from embench.scoring.totals import CIRCULAR_METRICS, run_totaller, spread_of_passes
 from embench.scoring.wasted import WastedReplies
 from embench.store import format1
 from embench.store.records import RESULTS_FORMAT, Chosen, RunRecord, StoredReply
@@ -28,7 +31,7 @@ log = logging.getLogger("embench")
 
 def metrics_in(totals: Mapping[str, Values], benchmark: Benchmark, scores: Sequence[Score]) -> dict[str, Metric]:
     """The metrics that the totals have, by name. One that nobody has declared is taken for a fraction."""
-    declared = benchmark.metrics_of(scores)
+    declared = CIRCULAR_METRICS | benchmark.metrics_of(scores)
     return {name: declared.get(name) or Metric(name) for values in totals.values() for name in values}
 
 
@@ -57,7 +60,7 @@ def _chance(benchmark: Benchmark, scores: Sequence[Score]) -> dict[str, Values]:
     for score in scores:
         if kind_or_plain(score.facts["kind"]).chance(score) is None:
             without_level.update(score.scopes)
-    guesses = point_estimates(benchmark.totals(scores, "chance"), len(scores))
+    guesses = point_estimates(run_totaller(benchmark, scores, "chance"), len(scores))
     return {scope: values for scope, values in guesses.items() if scope not in without_level and any(values.values())}
 
 
@@ -140,22 +143,32 @@ def summarise(
         replies: Their replies.
         unjudged: How many replies lack the judge's verdict.
     """
-    totallers = {protocol: benchmark.totals(scores, protocol) for protocol in PROTOCOLS}
+    totallers = {protocol: run_totaller(benchmark, scores, protocol) for protocol in PROTOCOLS}
     totals = {protocol: point_estimates(totaller, len(scores)) for protocol, totaller in totallers.items()}
     draws = dict(zip(PROTOCOLS, resample(list(totallers.values()), scores), strict=True))
     metrics = metrics_in(totals["official"], benchmark, scores)
     ramp = ramp_totals(benchmark, scores)
+    headline = _headline(benchmark, totals["official"].get("overall", {}), metrics)
     counts = _counts(scores)
+    by_reply = reply_scores(scores)
     clusters = cluster_counts(scores)
     is_complete = not counts["failed"] and not unjudged
 
     # A user's own table has no publisher's protocol to depart from.
-    departures = control_departures(run.settings, scores) if run.own else protocol_departures(benchmark, run, scores)
+    departures = control_departures(run.settings, scores) if run.own else protocol_departures(benchmark, run, by_reply)
     departures += shown_departures(benchmark, items, replies)
     gaps, is_whole = coverage(benchmark, run, chosen, len(scores))
     departures += gaps + odd_row_departures(run.data.odd_rows)
     if not run.imported:
         departures += run.notes + run.kept_notes
+    warnings = _reply_warnings(run, replies) + _warnings(run, by_reply, replies, unjudged)
+    warnings += repeat_warnings(run.settings, items, replies)
+
+    of_repeats: dict[str, Any] = {}
+    if len(by_reply) > len(scores):
+        of_repeats["replies"] = _counts([score for score in by_reply if score.status != "failed"])
+    if run.settings.samples > 1:
+        of_repeats["samples"] = spread_of_passes(benchmark, scores, headline["metric"])
     return {
         "format": RESULTS_FORMAT,
         "benchmark": benchmark.name,
@@ -166,11 +179,11 @@ def summarise(
         "beside_published": is_complete and is_whole,
         "departures": departures,
         "odd_rows": [asdict(row) for row in run.data.odd_rows],
-        "warnings": _reply_warnings(run, replies) + _warnings(run, scores, replies, unjudged),
+        "warnings": warnings,
         "counts": counts,
         "disagreements": sum(score.disagree for score in scores),
-        "judged": sum(bool(score.facts.get("judged")) for score in scores),
-        "headline": _headline(benchmark, totals["official"].get("overall", {}), metrics),
+        "judged": sum(bool(score.facts.get("judged")) for score in by_reply),
+        "headline": headline,
         "metrics": {name: asdict(metric) for name, metric in metrics.items()},
         "scores": totals,
         "intervals": {protocol: intervals(draws[protocol], clusters, metrics) for protocol in PROTOCOLS},
@@ -179,4 +192,5 @@ def summarise(
         "clusters": clusters,
         "tasks": _counts_by_task(scores),
         "usage": _usage(replies),
+        **of_repeats,
     }
