@@ -46,22 +46,29 @@ def clock_seconds(clock: str) -> float:
     return sum(int(field) * seconds_each for field, seconds_each in fields)
 
 
-def _first_box(reply: str) -> str | None:
-    """What the first LaTeX box that is not empty holds, up to its first closing brace."""
-    closed_pieces = reply.split("}")[:-1]
-    for piece in closed_pieces:
-        content = piece.partition(_BOX_OPENING)[2]
+def _first_box(reply: str) -> tuple[int, int] | None:
+    """The span of what the first LaTeX box that is not empty holds, up to its first closing brace."""
+    end = -1
+    for closed_piece in reply.split("}")[:-1]:
+        end += len(closed_piece) + 1
+        content = closed_piece.partition(_BOX_OPENING)[2]
         if content:
-            return content
+            return end - len(content), end
     return None
 
 
-def _answer(reply: str) -> str:
+def _answer_span(reply: str) -> tuple[int, int]:
     """The part of the reply that the rule reads."""
     for marker in _MARKERS:
         if marker in reply:
-            return reply.rpartition(marker)[2]
-    return _first_box(reply) or reply
+            return reply.rindex(marker) + len(marker), len(reply)
+    return _first_box(reply) or (0, len(reply))
+
+
+def _answer(reply: str) -> str:
+    """That part, with its dashes and spaces made plain. Each character keeps its place."""
+    start, end = _answer_span(reply)
+    return reply[start:end].translate(_REPLACED)
 
 
 def _fold(text: str) -> str:
@@ -73,14 +80,21 @@ def _first_time(answer: str) -> float | None:
     return clock_seconds(clock[0]) if clock else None
 
 
+def _value(number: str) -> float | None:
+    """An integer's, decimal's or fraction's value. A fraction over 0 has none."""
+    numerator, _, denominator = number.partition("/")
+    divisor = float(denominator or 1)
+    return float(numerator) / divisor if divisor != 0 else None
+
+
+def _last_number_match(answer: str) -> re.Match[str] | None:
+    matches = reversed(list(_NUMBER.finditer(answer)))
+    return next((match for match in matches if _value(match[0]) is not None), None)
+
+
 def _last_number(answer: str) -> float | None:
-    """The last integer, decimal or fraction. A fraction over 0 is skipped."""
-    for number in reversed(_NUMBER.findall(answer)):
-        numerator, _, denominator = number.partition("/")
-        divisor = float(denominator or 1)
-        if divisor != 0:
-            return float(numerator) / divisor
-    return None
+    match = _last_number_match(answer)
+    return _value(match[0]) if match else None
 
 
 def _judge(answer: str, interval: list[Any], units: Any) -> tuple[Verdict, float]:
@@ -140,7 +154,7 @@ def official_verdict(reply: str, label: dict[str, Any]) -> Verdict:
         reply: The model's reply, whole.
         label: A parsed `evaluator_kwargs`.
     """
-    answer = _answer(reply).translate(_REPLACED)
+    answer = _answer(reply)
     candidates = _intervals_with_units(label)
     try:
         return _best_verdict(answer, candidates)
@@ -148,12 +162,23 @@ def official_verdict(reply: str, label: dict[str, Any]) -> Verdict:
         return Verdict.miss(has_unit=any(label.get("units") or []), raised=True)
 
 
+def _read_match(reply: str, label: dict[str, Any]) -> re.Match[str] | None:
+    """The time or number that the rule takes from the part that it reads."""
+    bounds, _ = _intervals_with_units(label)[0]
+    answer = _answer(reply)
+    return _TIME.search(answer) if isinstance(bounds[0], str) else _last_number_match(answer)
+
+
 def official_reading(reply: str, label: dict[str, Any]) -> str | None:
     """The number or time that the rule takes from a reply, for a reader to see, or None if it finds none."""
-    answer = _answer(reply).translate(_REPLACED)
-    bounds, _ = _intervals_with_units(label)[0]
-    if isinstance(bounds[0], str):
-        clock = _TIME.search(answer)
-        return clock[0] if clock else None
-    number = _last_number(answer)
-    return None if number is None else f"{number:.12g}"
+    match = _read_match(reply, label)
+    if match is None:
+        return None
+    return match[0] if match.re is _TIME else f"{_value(match[0]):.12g}"
+
+
+def official_span(reply: str, label: dict[str, Any]) -> list[int] | None:
+    """Where that number or time stands in the reply."""
+    match = _read_match(reply, label)
+    offset, _ = _answer_span(reply)
+    return [offset + match.start(), offset + match.end()] if match else None

@@ -13,7 +13,7 @@ from embench.config import Scoring, Settings
 from embench.data.records import fold
 from embench.kinds import Grade
 from embench.kinds.reading import label_of, verdict_values
-from embench.metrics.interval_match.official_rule import Verdict, official_reading, official_verdict
+from embench.metrics.interval_match.official_rule import Verdict, official_reading, official_span, official_verdict
 from embench.types import Item, Reply, Score
 
 _PUBLISHED = """
@@ -35,7 +35,8 @@ class MeasureBenchReading(OfficialRule):
         if label is None:
             return Grade(None, verdict_values(Verdict.miss(has_unit=False)), {"raised": True})
         verdict = official_verdict(reply.text, label)
-        return Grade(official_reading(reply.text, label), verdict_values(verdict), {"raised": verdict.raised})
+        facts = {"raised": verdict.raised, "official_span": official_span(reply.text, label)}
+        return Grade(official_reading(reply.text, label), verdict_values(verdict), facts)
 
 
 class MeasureBench(Benchmark):
