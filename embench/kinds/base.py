@@ -9,7 +9,7 @@ from embench.data.records import Record
 from embench.parsing.evidence import Evidence
 from embench.types import Item, Media, Metric, Reply, Row, Score, Values
 
-ACCURACY = Metric("accuracy", "The share of items answered rightly.", pass_mark=0.5)
+ACCURACY = Metric("accuracy", "The share of items answered rightly.", pass_mark=1)
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Display:
         right_option: The right one's letter.
         chosen_option: The letter that the model chose.
         overlay: A PNG, in base64, to lay over the picture.
-        marks: Points (x, y) and boxes (x1, y1, x2, y2) to draw on the picture, in fractions.
+        marks: Points (x, y) and boxes (x1, y1, x2, y2) to draw on the picture, in fractions. They may lie off it.
         accepted: The range (low, high) of right values, to draw on a number line.
         value: The model's value on that line.
         true_curve: Points (seconds, percent) to draw as the true curve.

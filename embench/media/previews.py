@@ -1,6 +1,8 @@
 """The small pictures that a run stores for its report."""
 
 import base64
+import math
+import re
 from collections.abc import Sequence
 
 from PIL import Image
@@ -9,8 +11,9 @@ from embench.media.pictures import encode, load_roughly
 from embench.types import Media
 
 _PREVIEW_SIDE = 400
-_STRIP_FRAMES = 16
 _STRIP_SIDE = 128
+# A strip of more frames than this has smaller ones, so that it takes no more room.
+_FULL_SIZE_FRAMES = 32
 _STRIP_GAP = 2
 
 
@@ -23,18 +26,17 @@ def _small(image: Image.Image, side: int) -> Image.Image:
 
 
 def thumbnail(frame: Image.Image) -> Image.Image:
-    """A frame at the size that it has in a clip's preview."""
+    """A frame at the largest size that it has in a clip's preview."""
     return _small(frame, _STRIP_SIDE)
 
 
 def _strip(images: Sequence[Image.Image]) -> Image.Image:
-    count = min(len(images), _STRIP_FRAMES)
-    indices = [at * (len(images) - 1) // (count - 1) for at in range(count)]
-    cells = [thumbnail(images[index]) for index in indices]
+    side = round(_STRIP_SIDE * min(1, math.sqrt(_FULL_SIZE_FRAMES / len(images))))
+    cells = [_small(image, side) for image in images]
     width, height = cells[0].size
-    strip = Image.new("RGB", (count * (width + _STRIP_GAP) - _STRIP_GAP, height), "white")
+    strip = Image.new("RGB", (len(cells) * (width + _STRIP_GAP) - _STRIP_GAP, height), "white")
     for at, cell in enumerate(cells):
-        strip.paste(cell, (at * (cell.width + _STRIP_GAP), 0))
+        strip.paste(cell, (at * (width + _STRIP_GAP), 0))
     return strip
 
 
@@ -42,10 +44,19 @@ def preview(images: Sequence[Image.Image]) -> str:
     """A small JPEG for the report, in base64.
 
     Args:
-        images: One picture, or a clip's frames. Up to 16 frames are chosen evenly and put in a row.
+        images: One picture, or a clip's frames. These are put in a row, and the JPEG's comment gives their number.
     """
-    small = _small(images[0], _PREVIEW_SIDE) if len(images) == 1 else _strip(images)
-    return base64.b64encode(encode(small, "JPEG", quality=60)).decode()
+    if len(images) == 1:
+        jpeg = encode(_small(images[0], _PREVIEW_SIDE), "JPEG", quality=60)
+    else:
+        jpeg = encode(_strip(images), "JPEG", quality=60, comment=f"{len(images)} frames")
+    return base64.b64encode(jpeg).decode()
+
+
+def frames_in(strip: Image.Image) -> int | None:
+    """How many frames an opened `preview` holds. None for a picture, and for a strip from an earlier release."""
+    stated = re.fullmatch(rb"(\d+) frames", strip.info.get("comment", b""))
+    return int(stated[1]) if stated else None
 
 
 def file_preview(picture: Media) -> str:

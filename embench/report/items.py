@@ -1,59 +1,24 @@
-"""The report's items, kept within its size, with a note of whatever was left out."""
+"""The report's items, as the page's scripts read them."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import xxhash
-
-from embench.kinds import Display, kind_or_plain
+from embench.benchmarks.totals import values_of
+from embench.kinds import Display
 from embench.parsing.evidence import MEANINGS
-from embench.report.runs import Run, metrics_of
-from embench.report.tables import values_in_words
+from embench.report.excerpts import pieces, shortened
+from embench.report.matching import Matched, display_of
+from embench.report.outcomes import outcome, quality
+from embench.report.runs import Run
 from embench.store.records import StoredReply
-from embench.types import ANSWER, Metric, Score
+from embench.types import ANSWER, PROTOCOLS, Score
 
-TEXT_BYTES = 18_000_000
-MOST_ITEMS = 10_000
-_LONGEST_TEXT = 8000
-_SHORTEST_TEXT = 500
 _MOST_POINTS = 200
 _LONGEST_QUOTE = 160
-
-
-def embedded_json(value: Any) -> str:
-    """JSON that cannot end or alter the script element that holds it."""
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).replace("<", "\\u003c")
-
-
-def display_of(score: Score) -> Display:
-    return Display() if score.status == "failed" else kind_or_plain(score.facts["kind"]).display(score)
-
-
-def deciding_metric(score: Score) -> Metric:
-    """The metric by which the report calls an item right."""
-    metrics = kind_or_plain(score.facts["kind"]).metrics or [Metric(next(iter(score.careful), ""))]
-    return next((metric for metric in metrics if metric.pass_mark is not None), metrics[0])
-
-
-def pass_mark(metric: Metric) -> float:
-    """Without a pass mark of its own, only the best value passes."""
-    if metric.pass_mark is not None:
-        return metric.pass_mark
-    low, high = metric.bounds
-    return high if metric.higher_is_better else low
-
-
-def _outcome(score: Score) -> str:
-    if score.status != "ok":
-        return score.status
-    metric = deciding_metric(score)
-    value = score.careful.get(metric.name)
-    if value is None:
-        return "wrong"
-    passes = value >= pass_mark(metric) if metric.higher_is_better else value <= pass_mark(metric)
-    return "right" if passes else "wrong"
+# What a variant has of its own. Its other facts are the item's.
+_VARIANT_FACTS = ("options", "evidence", "official_read", "official_span")
 
 
 def _thinned(points: Sequence[Any] | None) -> list[Any] | None:
@@ -63,8 +28,13 @@ def _thinned(points: Sequence[Any] | None) -> list[Any] | None:
     return [*points[:-1:step], points[-1]]
 
 
+def _drawable(marks: Sequence[Sequence[float]] | None) -> list[list[float]] | None:
+    """JSON cannot hold an infinite number, which is what a long enough run of digits is read as."""
+    return _thinned([[round(value, 4) for value in mark] for mark in marks or () if all(map(math.isfinite, mark))])
+
+
 def _without_blanks(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
+    return {name: value for name, value in fields.items() if value is not None and value is not False and value != ""}
 
 
 def how_it_was_read(score: Score, reply: StoredReply | None) -> dict[str, str]:
@@ -82,13 +52,64 @@ def how_it_was_read(score: Score, reply: StoredReply | None) -> dict[str, str]:
     return fields
 
 
-class _ItemWriter:
-    """Writes items as page.js reads them. It cuts texts in the middle, since a reply's answer is usually at its end."""
+def _spans(score: Score) -> dict[str, Sequence[int]]:
+    """What each protocol read in the stored reply."""
+    spans = {"careful": (score.facts.get("evidence") or {}).get("span"), "official": score.facts.get("official_span")}
+    return {protocol: span for protocol, span in spans.items() if span}
+
+
+def _variants(score: Score, replies: Mapping[str, StoredReply]) -> dict[str, tuple[str, Score]]:
+    """Each form in which the item was asked and graded, by its step: a label, and its own score."""
+    entries = score.facts.get("variants")
+    if not entries:
+        # It was asked once, or else its score has only the first variant's answer and facts.
+        step = ANSWER if ANSWER in replies else next(iter(replies), ANSWER)
+        return {step: (step if len(replies) > 1 else "", score)}
+    shared = {name: value for name, value in score.facts.items() if name not in _VARIANT_FACTS}
+    counters = [name for name in ("pass", "rotation") if any(entry.get(name) for entry in entries)]
+    variants = {}
+    for entry in entries:
+        label = ", ".join(f"{name} {entry[name] + 1}" for name in counters) or entry["step"]
+        facts = shared | {name: entry[name] for name in (*_VARIANT_FACTS, "truth") if name in entry}
+        own = {name: entry[name] for name in ("status", "answer", *PROTOCOLS)}
+        variants[entry["step"]] = label, replace(score, facts=facts, **own)
+    return variants
+
+
+def _verdict(score: Score) -> dict[str, Any]:
+    """A score's status, and its outcome and values under each protocol."""
+    verdict: dict[str, Any] = {"status": score.status}
+    for protocol in PROTOCOLS:
+        values = {name: round(value, 4) for name, value in values_of(score, protocol).items() if value is not None}
+        verdict[protocol] = {"outcome": outcome(score, protocol), "quality": quality(score, protocol), "values": values}
+    return verdict
+
+
+def _previews(run: Run, id: str) -> list[dict[str, Any]]:
+    """What a run showed its model of an item, in order."""
+    for reply in run.replies.get(id, {}).values():
+        previews = []
+        for entry in reply.shown:
+            if "preview" not in entry:
+                continue
+            times = [round(time, 2) for time in entry.get("preview_times") or entry.get("times", ())]
+            preview = {"key": entry["preview"], "as": entry.get("as"), "times": times}
+            preview |= _without_blanks({"order": entry.get("order"), "imported": "preview_times" in entry})
+            if times:
+                # A strip from an earlier release does not say how many frames it holds.
+                is_native = entry.get("as") == "video" and run.record.settings.model.startswith("gemini:")
+                preview["olderCells"] = min(len(times), 8 if is_native else 16)
+            previews.append(preview)
+        if previews:
+            return previews
+    return []
+
+
+class ItemWriter:
+    """Writes items with no text longer than `longest`, and counts the texts that it has shortened."""
 
     def __init__(self, runs: Sequence[Run], longest: int) -> None:
         self.runs = runs
-        self.scores = [{score.id: score for score in run.scores} for run in runs]
-        self.metrics = metrics_of(*(run.summary for run in runs))
         self.longest = longest
         self.shortened = 0
 
@@ -96,58 +117,69 @@ class _ItemWriter:
         if not text or len(text) <= self.longest:
             return text or ""
         self.shortened += 1
-        half = self.longest // 2
-        return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+        return shortened(text, self.longest)
 
-    def _reply(self, reply: StoredReply) -> dict[str, str]:
+    def _reply(self, reply: StoredReply, spans: Mapping[str, Sequence[int]]) -> dict[str, Any]:
+        self.shortened += len(reply.text) > self.longest
         return {
-            "step": reply.step,
-            "text": self._short(reply.text),
+            "pieces": pieces(reply.text, spans, self.longest),
+            "length": len(reply.text),
             "reasoning": self._short(reply.reasoning),
             "prompt": self._short(str(reply.prompt or "")),
         }
 
-    def _answer(self, score: Score, replies: Mapping[str, StoredReply]) -> dict[str, Any]:
+    def _reading(self, score: Score, reply: StoredReply | None, item: Display) -> dict[str, Any]:
+        """One reply, and what was read from it."""
         display = display_of(score)
-        answer = {
-            "outcome": _outcome(score),
+        reading = {
             "text": self._short(display.answer),
-            "marks": display.marks,
+            "marks": _drawable(display.marks),
             "value": display.value,
             "curve": _thinned(display.curve),
-            "official": values_in_words(score.official, self.metrics),
-            "careful": values_in_words(score.careful, self.metrics),
-            "disagree": score.disagree,
             "judged": score.facts.get("judged"),
-            "error": self._short(score.error),
-            "replies": [self._reply(reply) for reply in replies.values()],
         }
-        return _without_blanks(answer) | how_it_was_read(score, replies.get(ANSWER))
+        if display.options and display.options != item.options:
+            reading |= {"options": display.options, "rightOption": display.right_option}
+        reading |= how_it_was_read(score, reply)
+        if reply:
+            reading |= self._reply(reply, _spans(score))
+        return reading
 
-    def _media(self, id: str) -> list[dict[str, Any]]:
-        """The previews of what the first run that has any was shown."""
-        for run in self.runs:
-            for reply in run.replies.get(id, {}).values():
-                if entries := [entry for entry in reply.shown if "preview" in entry]:
-                    return [
-                        {
-                            "key": entry["preview"],
-                            "as": entry.get("as"),
-                            "frames": len(entry.get("times", ())),
-                            "end": entry.get("times", [0])[-1],
-                        }
-                        for entry in entries
-                    ]
-        return []
+    def _answer(self, score: Score, replies: Mapping[str, StoredReply], item: Display) -> dict[str, Any]:
+        variants = {} if score.status == "failed" else _variants(score, replies)
+        readings = [
+            {"label": step, **self._reply(reply, {})} for step, reply in replies.items() if step not in variants
+        ]
+        for step, (label, variant) in variants.items():
+            reading = self._reading(variant, replies.get(step), item) | {"label": label, "isGraded": True}
+            readings.append(reading | _verdict(variant) if len(variants) > 1 else reading)
+        answer = {"readings": list(map(_without_blanks, readings)), "error": self._short(score.error)}
+        if score.disagree:
+            answer["officialMarks"] = _drawable(score.facts.get("official_marks"))
+            answer["officialCurve"] = _thinned(score.facts.get("official_curve"))
+        return _verdict(score) | _without_blanks(answer | {"disagree": score.disagree})
 
-    def item(self, id: str) -> dict[str, Any]:
-        scores = [by_id.get(id) for by_id in self.scores]
-        present = [score for score in scores if score]
+    def _media(self, item: Matched) -> list[dict[str, Any]]:
+        """The item's pictures, then each different choice of its clips' frames, with the runs that were shown it."""
+        pictures: list[dict[str, Any]] = []
+        clips: dict[tuple[Any, ...], dict[str, Any]] = {}
+        for at, (run, score) in enumerate(zip(self.runs, item.scores, strict=True)):
+            previews = _previews(run, item.id) if score else []
+            pictures = pictures or [preview for preview in previews if not preview["times"]]
+            for number, clip in enumerate(preview for preview in previews if preview["times"]):
+                choice = number, clip["as"] == "grid", "imported" in clip, *clip["times"]
+                clips.setdefault(choice, clip | {"runs": []})["runs"].append(at)
+        return [*clips.values(), *pictures]
+
+    def item(self, item: Matched) -> dict[str, Any]:
+        present = [score for score in item.scores if score]
         first = next((score for score in present if score.status != "failed"), present[0])
         display = display_of(first)
-        item = {
-            "id": id,
+        written = {
+            "id": item.id,
+            "isAmbiguous": item.is_ambiguous,
             "task": first.task,
+            "scopes": [scope for scope in first.scopes if scope not in ("overall", first.task)],
             "question": self._short(first.facts.get("question")),
             "truth": self._short(display.truth),
             "options": display.options,
@@ -156,42 +188,10 @@ class _ItemWriter:
             "accepted": display.accepted,
             "trueCurve": _thinned(display.true_curve),
             "anchors": _thinned(display.anchors),
-            "media": self._media(id),
+            "media": self._media(item),
             "answers": [
-                self._answer(score, run.replies.get(id, {})) if score else None
-                for run, score in zip(self.runs, scores, strict=True)
+                self._answer(score, run.replies.get(item.id, {}), display) if score else None
+                for run, score in zip(self.runs, item.scores, strict=True)
             ],
         }
-        return _without_blanks(item)
-
-
-def items_of(runs: Sequence[Run], share: float) -> tuple[list[dict[str, Any]], list[str]]:
-    """One benchmark's items within `share` of the report's room, and notes on what is not there.
-
-    To fit, texts are first cut shorter, and then fewer items are listed.
-    """
-    ids = list(dict.fromkeys(score.id for run in runs for score in run.scores))
-    in_random_order = sorted(ids, key=lambda id: xxhash.xxh3_64_intdigest(id.encode(errors="replace")))
-    count = min(len(ids), max(1, int(MOST_ITEMS * share)))
-    longest = _LONGEST_TEXT
-    while True:
-        listed = set(in_random_order[:count])
-        writer = _ItemWriter(runs, longest)
-        items = [writer.item(id) for id in ids if id in listed]
-        excess = len(embedded_json(items).encode(errors="backslashreplace")) / (TEXT_BYTES * share)
-        if excess <= 1 or not items:
-            break
-        may_be_long_texts = writer.shortened > 0 or longest > 2 * _SHORTEST_TEXT
-        if longest > _SHORTEST_TEXT and may_be_long_texts:
-            longest //= 2
-        else:
-            count = int(count / excess * 0.95)
-
-    notes = []
-    if count < len(ids):
-        notes.append(
-            f"Only {count:,} of the {len(ids):,} items are listed, drawn at random; scores.jsonl has them all."
-        )
-    if writer.shortened:
-        notes.append(f"{writer.shortened:,} texts are cut to {longest:,} characters; replies/ has them whole.")
-    return items, notes
+        return _without_blanks(written)

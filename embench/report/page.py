@@ -1,4 +1,4 @@
-"""report.html: one offline file. The scores are rendered here; page.js draws the items from embedded JSON."""
+"""report.html: one offline file. The scores are rendered here; the scripts draw the items from embedded JSON."""
 
 import base64
 import hashlib
@@ -6,71 +6,32 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import jinja2
 
 from embench.report.compare import compare_runs
 from embench.report.comparison_tables import difference_tables
-from embench.report.items import deciding_metric, display_of, embedded_json, items_of, pass_mark
-from embench.report.pictures import pictures_of
-from embench.report.runs import Run, Summary, by_benchmark, metrics_of
-from embench.report.tables import counts_table, figure, incomplete_mark, notes, score_and_interval, warnings
-from embench.types import PROTOCOLS, Metric
+from embench.report.findings import findings_of
+from embench.report.headlines import headline, headline_metric, ranking_protocol
+from embench.report.matching import display_of, match_items
+from embench.report.outcomes import OUTCOMES, outcome_rules
+from embench.report.pictures import PICTURE_BYTES, pictures_of, stored_bytes
+from embench.report.room import MOST_ITEMS, TEXT_BYTES, embedded_json, fair_shares, fitted_items
+from embench.report.runs import Run, by_benchmark, metrics_of
+from embench.report.score_rows import ScoreRows
+from embench.report.tables import counts_table, incomplete_mark, notes, warnings
+
+_HERE = Path(__file__).parent
+# They are joined into one script, in this order.
+_SCRIPTS = ("page-dom", "page-address", "page-pictures", "page-charts", "page-cards", "page-filters", "page")
+_COLOURS = 6
+# Each benchmark's runs, by their names.
+Benchmarks = Mapping[str, Mapping[str, Run]]
 
 
 def _asset(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
-
-
-def _bar(summary: Summary, protocol: str, scope: str, metric: Metric) -> dict[str, Any]:
-    """A score's text, and where it, its interval and the chance level lie on a bar, in percent."""
-    value, bounds = score_and_interval(summary, protocol, scope, metric)
-    low, high = metric.bounds
-
-    def place(number: float | None) -> float | None:
-        if number is None:
-            return None
-        percent = 100 * (number - low) / (high - low)
-        return round(min(100, max(0, percent)), 1)
-
-    return {
-        "text": figure(value, metric),
-        "bounds": "–".join(figure(bound, metric) for bound in bounds or ()),
-        "at": place(value),
-        "span": [place(bound) for bound in bounds or ()],
-        "chance": place(summary["chance"].get(scope, {}).get(metric.name)),
-    }
-
-
-def _score_row(summaries: Sequence[Summary], scope: str, label: str, metric: Metric) -> dict[str, Any]:
-    levels = (summary["chance"].get(scope, {}).get(metric.name) for summary in summaries)
-    chance = next(filter(None, levels), None)
-    return {
-        "scope": label,
-        "metric": metric,
-        "bars": [_bar(summary, protocol, scope, metric) for summary in summaries for protocol in PROTOCOLS],
-        "chance": figure(chance, metric) if chance else "",
-    }
-
-
-def _score_groups(summaries: Sequence[Summary]) -> dict[str, list[dict[str, Any]]]:
-    """The rows of the main table under "", and then those of finer scopes, such as "design/dial" under "design"."""
-    metrics = metrics_of(*summaries)
-    tasks = {task for summary in summaries for task in summary["tasks"]}
-    scopes = {scope: values for summary in summaries for scope, values in summary["scores"]["official"].items()}
-    groups: dict[str, list[dict[str, Any]]] = {}
-    for scope, values in scopes.items():
-        group, label = "", scope
-        if scope not in tasks:
-            group, _, label = scope.rpartition("/")
-        for at, name in enumerate(values):
-            row = _score_row(summaries, scope, label, metrics[name])
-            is_blank = all(bar["at"] is None for bar in row["bars"])
-            if is_blank and at > 0 and scope != "overall":
-                continue
-            is_detail = metrics[name].is_detail and not group and scope != "overall"
-            groups.setdefault("split, further metrics" if is_detail else group, []).append(row)
-    return groups
+    return (_HERE / name).read_text(encoding="utf-8")
 
 
 def _letters(runs: Mapping[str, Run]) -> dict[str, Any] | None:
@@ -81,67 +42,102 @@ def _letters(runs: Mapping[str, Run]) -> dict[str, Any] | None:
     fullest = max(with_options.values(), key=len)
     if not fullest:
         return None
-    series = {"true answers": Counter(display.right_option for display in fullest)}
-    for name, displays in with_options.items():
-        series[name] = Counter(display.chosen_option or "none" for display in displays)
-    letters = sorted({letter for display in fullest for letter in display.options or ()})
-    return {"letters": [*letters, "none"], "series": series}
+    letters = {letter for displays in with_options.values() for each in displays for letter in each.options or ()}
+    return {
+        "letters": [*sorted(letters), "none"],
+        "true": Counter(display.right_option for display in fullest),
+        "chosen": [Counter(each.chosen_option or "none" for each in displays) for displays in with_options.values()],
+    }
 
 
-def _pass_marks(runs: Sequence[Run]) -> list[str]:
-    """What makes an item right, for each kind of answer in these runs."""
-    examples = {score.facts["kind"]: score for run in runs for score in run.scores if score.status != "failed"}
-    rules = []
-    for metric in map(deciding_metric, examples.values()):
-        rules.append(f"{metric.name} is at {'least' if metric.higher_is_better else 'most'} {pass_mark(metric):g}")
-    return list(dict.fromkeys(rules))
-
-
-def _section(benchmark: str, named: Mapping[str, Run]) -> dict[str, Any]:
-    """What page.jinja shows of one benchmark's runs."""
+def _section(benchmark: str, named: Mapping[str, Run], names: list[str], with_findings: bool) -> dict[str, Any]:
+    """What the templates show of one benchmark's runs. `names` has the whole report's, which each keep one colour."""
     runs = list(named.values())
-    summaries = [run.summary for run in runs]
+    metric = headline_metric(runs)
     return {
         "name": benchmark,
         "title": runs[0].benchmark.release.title,
+        "headline": metric,
+        "protocol": ranking_protocol(runs[0]),
+        "metrics": list(metrics_of(*(run.summary for run in runs)).values()),
         "runs": [
             {
+                "name": name,
                 "label": name + incomplete_mark(run.summary),
+                "colour": f"run{names.index(name) % _COLOURS}",
                 "summary": run.summary,
+                "headline": headline(run, metric),
+                "findings": findings_of(run) if with_findings else [],
                 "notes": notes(run.summary),
                 "warnings": warnings(run.summary),
                 "counts": counts_table(run.summary),
             }
             for name, run in named.items()
         ],
-        "groups": _score_groups(summaries),
-        "has_chance": any(summary["chance"] for summary in summaries),
+        "tables": ScoreRows(runs, metric.name).tables(),
         "letters": _letters(named),
         "comparisons": difference_tables(benchmark, compare_runs(named)),
-        "pass_marks": _pass_marks(runs),
+        "outcome_rules": outcome_rules([score for run in runs for score in run.scores]),
     }
 
 
-def render_page(runs: Sequence[Run]) -> str:
-    sections = []
-    drawn_sections = []
-    picture_keys = set()
-    all_items = sum(len(run.scores) for run in runs)
-    for benchmark, named in by_benchmark(runs).items():
-        section = _section(benchmark, named)
-        share = sum(len(run.scores) for run in named.values()) / all_items
-        items, section["left_out"] = items_of(list(named.values()), share)
-        sections.append(section)
-        drawn_sections.append({"runs": [run["label"] for run in section["runs"]], "items": items})
-        picture_keys |= {media["key"] for item in items for media in item["media"]}
-    pictures, pictures_left_out = pictures_of(runs, picture_keys)
+def _add_items(sections: Sequence[dict[str, Any]], benchmarks: Benchmarks) -> None:
+    """Gives each section its `items`, and says in `left_out` what had no room."""
+    matched = {name: match_items(list(named.values())) for name, named in benchmarks.items()}
+    counts = fair_shares({name: len(items) for name, items in matched.items()}, MOST_ITEMS)
+    answers = {name: max(1, counts[name] * len(named)) for name, named in benchmarks.items()}
+    for section in sections:
+        name = section["name"]
+        room = TEXT_BYTES * answers[name] / sum(answers.values())
+        runs = list(benchmarks[name].values())
+        section["items"], section["left_out"] = fitted_items(runs, matched[name], counts[name], room)
+        section["ambiguous_ids"] = len({item.id for item in matched[name] if item.is_ambiguous})
 
-    script = _asset("page.js")
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return environment.from_string(_asset("page.jinja")).render(
+
+def _add_pictures(sections: Sequence[dict[str, Any]], benchmarks: Benchmarks) -> dict[str, Any]:
+    """The pictures of the sections' items, by key. Each section's `left_out` gains what had no room."""
+    runs = {name: list(named.values()) for name, named in benchmarks.items()}
+    keys = {each["name"]: {media["key"] for item in each["items"] for media in item["media"]} for each in sections}
+    stored = {name: stored_bytes(runs[name], keys[name]) for name in keys}
+    rooms = fair_shares(stored, PICTURE_BYTES)
+    pictures = {}
+    for section in sections:
+        name = section["name"]
+        own, left_out = pictures_of(runs[name], keys[name], stored[name], rooms[name])
+        pictures |= own
+        section["left_out"] += left_out
+    return pictures
+
+
+def _for_scripts(section: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "name": section["name"],
+        "protocol": section["protocol"],
+        "runs": [{"label": run["label"], "colour": run["colour"]} for run in section["runs"]],
+        "metrics": [
+            {"name": metric.name, "higherIsBetter": metric.higher_is_better, "digits": metric.digits}
+            for metric in section["metrics"]
+        ],
+        "items": section["items"],
+    }
+
+
+def render_page(runs: Sequence[Run], with_findings: bool = True) -> str:
+    benchmarks = by_benchmark(runs)
+    names = list(dict.fromkeys(name for named in benchmarks.values() for name in named))
+    sections = [_section(benchmark, named, names, with_findings) for benchmark, named in benchmarks.items()]
+    _add_items(sections, benchmarks)
+    pictures = _add_pictures(sections, benchmarks)
+
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    loader = jinja2.FileSystemLoader(_HERE)
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["address"] = lambda state: urlencode(state, errors="replace")
+    return environment.get_template("page.jinja").render(
         sections=sections,
-        left_out=pictures_left_out,
-        data=embedded_json({"sections": drawn_sections, "pictures": pictures}),
+        names=names,
+        outcomes=OUTCOMES,
+        data=embedded_json({"sections": list(map(_for_scripts, sections)), "pictures": pictures}),
         style=_asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

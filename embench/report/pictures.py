@@ -4,10 +4,12 @@ import base64
 import io
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from PIL import Image
 
 from embench.media.pictures import encode
+from embench.media.previews import frames_in
 from embench.report.runs import Run
 from embench.store.records import StoredPreview
 
@@ -15,12 +17,18 @@ PICTURE_BYTES = 27_000_000
 _SMALLEST_SCALE = 0.35
 
 
-def _scaled(jpeg: str, scale: float) -> str:
-    with Image.open(io.BytesIO(base64.b64decode(jpeg))) as image:
-        size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-        image.draft("YCbCr", size)  # The JPEG's own colours need no converting, and a half size decodes sooner.
-        small = image.resize(size, Image.Resampling.BOX)
+def _scaled(image: Image.Image, scale: float) -> str:
+    size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+    image.draft("YCbCr", size)  # The JPEG's own colours need no converting, and a half size decodes sooner.
+    small = image.resize(size, Image.Resampling.BOX)
     return base64.b64encode(encode(small, "JPEG", quality=50, optimize=True)).decode()
+
+
+def _picture(jpeg: str, scale: float) -> dict[str, Any]:
+    """A preview with its size as it was stored and, for a strip, the number of its frames."""
+    with Image.open(io.BytesIO(base64.b64decode(jpeg))) as image:
+        described = {"size": image.size, "cells": frames_in(image)}
+        return described | {"jpeg": jpeg if scale == 1 else _scaled(image, scale)}
 
 
 def _previews(runs: Sequence[Run], keys: set[str]) -> Iterator[StoredPreview]:
@@ -33,19 +41,21 @@ def _previews(runs: Sequence[Run], keys: set[str]) -> Iterator[StoredPreview]:
                 yield preview
 
 
-def pictures_of(runs: Sequence[Run], keys: set[str]) -> tuple[dict[str, str], list[str]]:
-    """The previews by key. If they are too large together, they are shrunk, and then some are left out."""
-    total = sum(len(preview.jpeg) for preview in _previews(runs, keys))
+def stored_bytes(runs: Sequence[Run], keys: set[str]) -> int:
+    return sum(len(preview.jpeg) for preview in _previews(runs, keys))
+
+
+def pictures_of(runs: Sequence[Run], keys: set[str], stored: int, room: int) -> tuple[dict[str, Any], list[str]]:
+    """The previews by key. If their `stored` bytes are over the room, they are shrunk, and then some are left out."""
     scale = 1.0
-    if total > PICTURE_BYTES:
-        scale = max(_SMALLEST_SCALE, math.sqrt(PICTURE_BYTES / total))
+    if stored > room:
+        scale = max(_SMALLEST_SCALE, math.sqrt(room / stored))
     pictures = {}
-    room = PICTURE_BYTES
     for preview in _previews(runs, keys):
         if room <= 0:
             break
-        pictures[preview.key] = preview.jpeg if scale == 1 else _scaled(preview.jpeg, scale)
-        room -= len(pictures[preview.key])
+        pictures[preview.key] = _picture(preview.jpeg, scale)
+        room -= len(pictures[preview.key]["jpeg"])
 
     notes = []
     if scale < 1:

@@ -59,6 +59,8 @@ def write_results(
     folder.write_run(run)
     write_atomically(folder.path / "scores.jsonl", "".join(map(_json_line, scores)))
     write_atomically(folder.path / "summary.md", summary_markdown(summary, scores))
-    write_atomically(folder.path / "report.html", render_page([Run(folder, run, summary, scores)]))
+    # A diagnosis beside the folder is older than these results.
+    page = render_page([Run(folder, run, summary, scores)], with_findings=False)
+    write_atomically(folder.path / "report.html", page)
     # The summary is written last, so if it exists, the other files are complete.
     write_json(folder.path / "summary.json", summary)

@@ -1,0 +1,102 @@
+"""What the report calls an item under a protocol, and how those outcomes add up to a score."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from embench.benchmarks.totals import values_of
+from embench.kinds import kind_or_plain
+from embench.types import Metric, Score
+
+# Every scored item has one of the first three. An item is left out if the protocol gives it no value.
+OUTCOMES = ("right", "partly right", "wrong", "left out", "failed")
+
+
+def _metrics(score: Score) -> Sequence[Metric]:
+    return kind_or_plain(score.facts["kind"]).metrics or [Metric(next(iter(score.careful), ""))]
+
+
+def first_metric(score: Score) -> Metric:
+    """The metric with which an item counts towards a total."""
+    return _metrics(score)[0]
+
+
+def _deciding_metric(score: Score) -> Metric:
+    return next((metric for metric in _metrics(score) if metric.pass_mark is not None), first_metric(score))
+
+
+def _gives_marks(metric: Metric) -> bool:
+    """Whether its value is a share of full marks."""
+    return metric.is_fraction and metric.higher_is_better
+
+
+def worst_and_best(metric: Metric) -> tuple[float, float]:
+    low, high = metric.bounds
+    return (low, high) if metric.higher_is_better else (high, low)
+
+
+def _pass_mark(metric: Metric) -> float:
+    """Without a pass mark of its own, only the best value passes."""
+    _, best = worst_and_best(metric)
+    return best if metric.pass_mark is None else metric.pass_mark
+
+
+def outcome(score: Score, protocol: str) -> str:
+    if score.status == "failed":
+        return "failed"
+    metric = _deciding_metric(score)
+    value = values_of(score, protocol).get(metric.name)
+    if value is None:
+        return "left out"
+    passes = value >= _pass_mark(metric) if metric.higher_is_better else value <= _pass_mark(metric)
+    if passes:
+        return "right"
+    return "partly right" if _gives_marks(metric) and value > 0 else "wrong"
+
+
+def quality(score: Score, protocol: str) -> float | None:
+    """The item's first metric on a scale from 0, the worst, to 1, so that items of any kinds can be sorted together."""
+    metric = first_metric(score)
+    value = values_of(score, protocol).get(metric.name)
+    if value is None:
+        return None
+    worst, best = worst_and_best(metric)
+    return round((value - worst) / (best - worst), 4)
+
+
+def outcome_rules(scores: Sequence[Score]) -> list[str]:
+    """What makes an item right, for each kind of answer among these."""
+    examples = {score.facts["kind"]: score for score in scores if score.status != "failed"}
+    rules = []
+    for metric in map(_deciding_metric, examples.values()):
+        rule = f"By {metric.name}, an item is right at {_pass_mark(metric):g}"
+        if _pass_mark(metric) != worst_and_best(metric)[1]:
+            rule += " or more" if metric.higher_is_better else " or less"
+        rules.append(rule + (", wrong at 0, and partly right between." if _gives_marks(metric) else "."))
+    return list(dict.fromkeys(rules))
+
+
+@dataclass
+class Tally:
+    """A run's items under one protocol.
+
+    Args:
+        counts: How many have each outcome, for the outcomes that occur.
+        scored: How many are right, partly right or wrong.
+        marks: The sum of their marks, each from 0 to 1. None if some are measured otherwise, by an error for example.
+    """
+
+    counts: dict[str, int]
+    scored: int
+    marks: float | None
+
+
+def tally(scores: Sequence[Score], protocol: str) -> Tally:
+    outcomes = [outcome(score, protocol) for score in scores]
+    scored = [score for score, each in zip(scores, outcomes, strict=True) if each not in ("left out", "failed")]
+    marks = None
+    if scored and all(_gives_marks(first_metric(score)) for score in scored):
+        marks = math.fsum(values_of(score, protocol)[first_metric(score).name] or 0 for score in scored)
+    counts = Counter(outcomes)
+    return Tally({name: counts[name] for name in OUTCOMES if counts[name]}, len(scored), marks)

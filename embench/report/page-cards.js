@@ -1,0 +1,111 @@
+// An item's card: its media, its question, and each run's answer. `view` holds the section's data and the protocol.
+
+function optionList({ options, rightOption }) {
+  return make("ul", { class: "options" }, Object.entries(options).map(([letter, text]) => {
+    if (letter === rightOption) return make("li", { class: "true" }, `${letter}. ${text} ✓`);
+    return make("li", {}, `${letter}. ${text}`);
+  }));
+}
+
+// What the careful protocol read is highlighted, and what the official rule read is underlined.
+function piece([text, ...spans]) {
+  let node = spans.includes("gap") ? make("i", {}, text) : text;
+  if (spans.includes("official")) node = make("u", { title: "Read by the official rule" }, node);
+  if (spans.includes("careful")) node = make("mark", { title: "Read by the careful protocol" }, node);
+  return node;
+}
+
+function folded(title, text) {
+  return text && make("details", {}, make("summary", {}, title), make("pre", {}, text));
+}
+
+function replyBlock(reading) {
+  if (!reading.pieces) return null;
+  return [
+    make("pre", { class: "reply" }, reading.pieces.length > 0 ? reading.pieces.map(piece) : "(empty reply)"),
+    folded("Reasoning (not graded)", reading.reasoning),
+    folded("Prompt", reading.prompt),
+  ];
+}
+
+// A long reply scrolls in its box, which opens at the first words that were read.
+function scrollToSpans(card) {
+  for (const box of card.querySelectorAll(".reply")) {
+    const span = box.querySelector("mark, u");
+    if (span && span.offsetTop > box.clientHeight - 20) box.scrollTop = span.offsetTop - 40;
+  }
+}
+
+function howItWasRead(reading, disagree) {
+  const outcome = reading.text ? "Read because" : "No answer, because";
+  const hasOfficialSpan = reading.pieces?.some(([, ...spans]) => spans.includes("official"));
+  const quote = reading.quote ? [": ", make("q", { class: "careful" }, reading.quote)] : ".";
+  return [
+    reading.why && make("div", { class: "note" }, `${outcome} ${reading.why}`, quote),
+    reading.officialRead && (disagree || hasOfficialSpan) && make("div", { class: "note" },
+      "The official rule read: ", make("q", { class: hasOfficialSpan ? "official" : "" }, reading.officialRead)),
+  ];
+}
+
+function tags(verdict, view) {
+  const { outcome } = verdict[view.protocol];
+  return [
+    make("span", { class: `tag ${outcome.replace(" ", "-")}`, "data-outcome": outcome }, outcome),
+    ["unparsed", "truncated"].includes(verdict.status) && make("span", { class: `tag ${verdict.status}` }, verdict.status),
+  ];
+}
+
+function valuesLine(answer, protocol, view) {
+  const { outcome, values } = answer[protocol];
+  const digits = name => view.metrics.find(metric => metric.name === name)?.digits ?? 3;
+  const figures = Object.entries(values).map(([name, value]) => `${name} ${value.toFixed(digits(name))}`);
+  const all = answer.disagree ? [outcome, ...figures] : figures;
+  return make("div", { class: "note" }, `${protocol}: ${all.join(", ") || outcome}`);
+}
+
+// One reply. If the item was asked in several forms, each has a label and an outcome of its own.
+function readingBlock(reading, answer, view) {
+  const isOneOfSeveral = answer.readings.length > 1;
+  return make("div", { class: isOneOfSeveral ? "variant" : "reading" },
+    isOneOfSeveral && make("div", {},
+      reading.label && make("span", { class: "label" }, reading.label),
+      reading.status && [tags(reading, view), make("b", {}, reading.text)]),
+    reading.options && [make("div", { class: "note" }, "Here the options stood in another order:"), optionList(reading)],
+    howItWasRead(reading, answer.disagree),
+    replyBlock(reading));
+}
+
+function answerCard(answer, run, view) {
+  const attributes = { class: `answer ${run.colour}` };
+  const title = view.runs.length > 1 && make("div", { class: "note" }, run.label);
+  if (!answer) return make("div", attributes, title, "Not in this run");
+  const graded = answer.readings.filter(reading => reading.isGraded);
+  return make("div", attributes, title,
+    tags(answer, view),
+    answer.disagree && make("span", { class: "tag" }, "protocols disagree"),
+    graded.some(reading => reading.judged) && make("span", { class: "tag" }, "read by the judge"),
+    make("b", {}, graded.length > 1 ? `The mean of ${graded.length} replies` : graded[0]?.text),
+    answer.error ? make("p", { class: "warning" }, answer.error) : PROTOCOLS.map(each => valuesLine(answer, each, view)),
+    answer.readings.map(reading => readingBlock(reading, answer, view)));
+}
+
+function card(item, view) {
+  const media = item.media.filter(each => data.pictures[each.key]);
+  const isStrip = each => each.times.length > 1 && each.as !== "grid";
+  const figures = pictures(item, media.filter(each => !isStrip(each)), view.runs);
+  const drawings = [
+    figures.length > 0 && make("div", { class: figures.length > 1 ? "pictures several" : "pictures" }, figures),
+    item.trueCurve && curves(item, view.runs),
+  ].filter(Boolean);
+  const address = addressOf({ tab: view.name, protocol: view.state.protocol, item: item.id });
+  return make("article", { class: drawings.length > 0 ? "item" : "item bare" },
+    media.filter(isStrip).map(each => strip(each, view.runs)),
+    drawings.length > 0 && make("div", {}, drawings),
+    make("div", {},
+      make("a", { class: "id", href: address, title: "The address of this item" }, item.id),
+      item.isAmbiguous && make("p", { class: "warning" }, "Another run has a different item under this id."),
+      make("p", { class: "question" }, item.question),
+      item.options && optionList(item),
+      item.accepted ? numberLine(item, view.runs) : item.truth && make("p", { class: "right-answer" }, `Right answer: ${item.truth}`),
+      make("div", { class: "answers" }, item.answers.map((answer, place) => answerCard(answer, view.runs[place], view)))));
+}

@@ -1,0 +1,33 @@
+"use strict";
+// What the other scripts share. They know no kind of answer: they draw whichever of options, marks, a number line and
+// curves an item has. Everything from a run enters the page as a text node or an attribute, never as markup.
+const data = JSON.parse(document.getElementById("data").textContent);
+const PROTOCOLS = ["official", "careful"];
+const SVG_TAGS = new Set(["svg", "rect", "circle", "line", "path", "polyline", "text"]);
+
+// Children may be nested in arrays, and those that are empty, false or missing are passed over.
+function make(tag, attributes, ...children) {
+  const node = SVG_TAGS.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children.flat(Infinity).filter(Boolean));
+  return node;
+}
+
+const percent = fraction => `${100 * fraction}%`;
+const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+const thousands = count => count.toLocaleString("en");
+
+// What there is to draw under this field: each value with its run's place, label and colour.
+// An answer has a reading for each of its replies, and holds the official rule's drawings itself.
+function drawn(item, runs, field) {
+  return item.answers.flatMap((answer, place) => {
+    const holders = answer ? [answer, ...answer.readings] : [];
+    return holders.filter(holder => field in holder).map(holder => ({ ...runs[place], place, value: holder[field] }));
+  });
+}
+
+// Runs' dashes fall at different places along a line, and the first run's line is whole, so none can hide another.
+function dashes(place, runs) {
+  if (place === 0) return {};
+  return { "stroke-dasharray": `7 ${7 * (runs.length - 1)}`, "stroke-dashoffset": 7 * place };
+}
