@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from embench.config import Options, Scoring, Settings
-from embench.errors import InputError, ItemError
-from embench.media.pictures import load_picture
-from embench.media.views import preview
+from embench.errors import InputError
+from embench.running.imported_media import with_previews
 from embench.running.ranks import Ranks
 from embench.running.record import describe_run, run_names
 from embench.running.results import write_results
@@ -31,7 +29,7 @@ def _require_one_reply(selection: Selection) -> None:
         raise InputError(f"{selection.benchmark.name} needs several replies an item, which a result file cannot hold")
 
 
-def _store_copies(folder: RunFolder, items: Sequence[Item], joined: Joined) -> None:
+def _store_copies(folder: RunFolder, selection: Selection, joined: Joined) -> None:
     """Stores what the user's files hold. These are only copies, so they take the place of any earlier ones."""
     with (
         replacing(folder.replies.folder) as replies_draft,
@@ -42,18 +40,13 @@ def _store_copies(folder: RunFolder, items: Sequence[Item], joined: Joined) -> N
         writer.failures = Journal(failures_draft, StoredFailure)
         for id, error in joined.errors.items():
             writer.failures.append(StoredFailure(id=id, error=error))
-        for item in items:
-            reply = joined.replies.get(item.id)
-            if reply is None:
-                continue
-            if item.picture:
-                with suppress(ItemError):  # The report shows the picture if it is at hand.
-                    reply.shown.append({"as": "picture", "preview": preview([load_picture(item.picture)[0]])})
+        answered = [(item, joined.replies[item.id]) for item in selection.items if item.id in joined.replies]
+        for (item, reply), shown in zip(answered, with_previews(selection.benchmark, answered), strict=True):
             writer.add_reply(
-                reply,
+                replace(reply, shown=shown),
                 id=item.id,
                 item=item_digest(item),
-                media=file_digests(item, shows_media=False),
+                media=file_digests(item, shows_media=True),
                 option_order=joined.option_orders.get(item.id, {}),
             )
 
@@ -86,7 +79,7 @@ def import_predictions(name: str, paths: Sequence[Path], out: Path, options: Opt
         run.notes = joined.notes()
         folder.remove_results()
         folder.write_run(run)
-        _store_copies(folder, selection.items, joined)
+        _store_copies(folder, selection, joined)
         write_results(folder, run, selection, JudgeModel(options), options.strict)
     return folder, selection
 
