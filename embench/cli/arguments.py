@@ -56,7 +56,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     command("list", "list the benchmarks, their tasks, the back ends and the metrics")
 
     build = command("build", "convert a release into a dataset that load_dataset reads")
-    build.add_argument("benchmark", metavar="BENCHMARK[,BENCHMARK...]")
+    build.add_argument("benchmark", metavar="BENCHMARK[,BENCHMARK...]", help="a name from `embench list`, or all")
     build.add_argument("--data", metavar="PATH", help="the publisher's release (default: download it)")
     build.add_argument("--out", metavar="ROOT", help=f"writes ROOT/embench/BENCHMARK/; {_ROOT}")
     build.add_argument("--task", metavar="NAME", action="append", help="only this task; tasks built earlier are kept")
@@ -72,13 +72,19 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     score.add_argument(
         "--predictions", metavar="FILE", nargs="+", action="extend", help="the publisher's form, or id and text"
     )
-    score.add_argument("--out", metavar="DIR", help="where to store --predictions as a run")
+    score.add_argument("--out", metavar="DIR", help="where to store --predictions as a run, or the runs of `all`")
     _add_options(score, "score")
 
     compare = command("compare", "rank runs, and test their differences")
     compare.add_argument("runs", metavar="DIR", nargs="+")
     compare.add_argument("--format", metavar="terminal|markdown|csv|latex|json", default="terminal")
     compare.add_argument("--json", dest="format", action="store_const", const="json", help="the same as --format json")
+    compare.add_argument("--all-pairs", action="store_true", help="every pair in full, not each run against the best")
+
+    table = command("table", "print a paper's table: models by benchmarks")
+    table.add_argument("runs", metavar="DIR", nargs="+")
+    table.add_argument("--protocol", metavar="official|careful", help="default: official; for your own table, careful")
+    table.add_argument("--format", metavar="terminal|markdown|latex|csv|json|model-card", default="terminal")
 
     report = command("report", "write one HTML report of several runs")
     report.add_argument("runs", metavar="DIR", nargs="+")

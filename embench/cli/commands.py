@@ -10,7 +10,7 @@ import embench
 from embench import hub
 from embench.benchmarks import BENCHMARKS, get_benchmark
 from embench.config import Options
-from embench.errors import unknown
+from embench.errors import counted, unknown
 from embench.kinds import KINDS
 from embench.models import BACK_ENDS
 from embench.report.compare import compare
@@ -18,26 +18,44 @@ from embench.report.comparison_tables import csv_rows, difference_tables, leader
 from embench.report.formats import Table, csv_text, latex, markdown, printable, show
 from embench.report.page import render_page
 from embench.report.runs import read_runs
-from embench.report.tables import scores_table
+from embench.report.standings import standings
+from embench.report.standings_formats import WRITERS, show_standings
+from embench.report.terminal import LEGEND, brief_table, closing_table
 from embench.running.selection import name_benchmarks
+from embench.running.skipping import Outcome, causes_of_skipping, skipping_on_error
 from embench.support.files import namespace, write_atomically
 from embench.support.launch import launcher_place
+from embench.types import PROTOCOLS
 
 
-def _show(summaries: Mapping[str, Mapping[str, Any]], out: str | None) -> int:
+def _show(outcome: Outcome, out: str | None) -> int:
+    """Prints each benchmark's main scores, and for several, a closing table."""
+    summaries, skipped = outcome
     for name, summary in summaries.items():
-        show(scores_table(summary, brief=True))
+        show(brief_table(summary))
         if out:
             print(printable(f"Report: {Path(out, name, 'report.html')}"))
-    return 0 if all(summary["complete"] for summary in summaries.values()) else 3
+    print("", *LEGEND, sep="\n")
+    _show_skipped(skipped)
+    if len(summaries) + len(skipped) > 1:
+        show(closing_table(summaries, list(skipped)))
+    is_complete = not skipped and all(summary["complete"] for summary in summaries.values())
+    return 0 if is_complete else 3
+
+
+def _show_skipped(skipped: Mapping[str, str]) -> None:
+    """The warnings that gave the causes may have scrolled away long ago."""
+    for name, cause in skipped.items():
+        print(printable(f"Skipped {name}: {cause}"))
 
 
 def show_dry_run(plans: Mapping[str, Mapping[str, Any]]) -> int:
     for name, plan in plans.items():
-        line = f"{name}: {plan['requests']} requests, {plan['pictures']} pictures"
+        line = f"{name}: {counted(plan['requests'], 'request', 'requests')}"
+        line += f", {counted(plan['pictures'], 'picture', 'pictures')}"
         line += f", up to {plan['max_new_tokens']} new tokens each"
         if plan["already_done"]:
-            line += f" ({plan['already_done']} items already have replies)"
+            line += f" ({counted(plan['already_done'], 'item already has a reply', 'items already have replies')})"
         print(line)
         print("The first prompt:")
         for prompt_line in plan["first_prompt"].splitlines():
@@ -47,13 +65,17 @@ def show_dry_run(plans: Mapping[str, Mapping[str, Any]]) -> int:
 
 
 def _run(**arguments: Any) -> int:
-    results = embench.run(**arguments)
+    from embench.running.run import run_outcome
+
+    outcome = run_outcome(**arguments)
     # A launcher ends every rank once one exits with an error, so only the first reports.
     if launcher_place().rank > 0 and not arguments["no_shard"]:
         return 0
     if arguments["dry_run"]:
-        return show_dry_run(results)
-    return _show(results, arguments["out"])
+        _show_skipped(outcome.skipped)
+        show_dry_run(outcome.results)
+        return 3 if outcome.skipped else 0
+    return _show(outcome, arguments["out"])
 
 
 def _diagnose(**arguments: Any) -> int:
@@ -63,19 +85,25 @@ def _diagnose(**arguments: Any) -> int:
 
 
 def _score(**arguments: Any) -> int:
-    return _show(embench.score(**arguments), arguments["out"])
+    from embench.running.rescore import score_outcome
+
+    return _show(score_outcome(**arguments), arguments["out"])
 
 
 def _build(benchmark: str, data: str | None, out: str | None, task: list[str] | None, allow_missing: bool) -> int:
     from embench.data.build import build
 
     root = namespace(out)
-    for named in name_benchmarks(benchmark, Options(data=data, task=task or ())):
+    benchmarks = name_benchmarks(benchmark, Options(data=data, task=task or ()))
+    for named in benchmarks:
         folder = root / named.benchmark.name
-        manifest = build(named.benchmark.builder(), named.open(), folder, bool(task), allow_missing)
-        rows = sum(entry["rows"] for entry in manifest["tasks"].values())
-        print(printable(f"Built {folder}: {rows:,} rows in {len(manifest['tasks'])} tasks"))
-    return 0
+        with skipping_on_error(named):
+            tasks = build(named.benchmark.builder(), named.open(), folder, bool(task), allow_missing)["tasks"]
+            rows = counted(sum(entry["rows"] for entry in tasks.values()), "row", "rows")
+            print(printable(f"Built {folder}: {rows} in {counted(len(tasks), 'task', 'tasks')}"))
+    skipped = causes_of_skipping(benchmarks)
+    _show_skipped(skipped)
+    return 3 if skipped else 0
 
 
 def _list() -> int:
@@ -94,14 +122,14 @@ def _list() -> int:
     return 0
 
 
-def _compare(runs: list[str], format: str) -> int:
+def _compare(runs: list[str], format: str, all_pairs: bool) -> int:
     formats = ("terminal", "markdown", "csv", "latex", "json")
     if format not in formats:
         raise unknown("format", format, formats)
     compared = compare(read_runs(runs))
     tables = []
     for name, comparison in compared["benchmarks"].items():
-        tables += [leaderboard_table(name, comparison), *difference_tables(name, comparison)]
+        tables += [leaderboard_table(name, comparison), *difference_tables(name, comparison, all_pairs)]
     if format == "json":
         print(json.dumps(compared, indent=2))
     elif format == "csv":
@@ -112,6 +140,19 @@ def _compare(runs: list[str], format: str) -> int:
     else:
         write = markdown if format == "markdown" else latex
         sys.stdout.write("\n".join(map(write, tables)))
+    return 0
+
+
+def _table(runs: list[str], protocol: str | None, format: str) -> int:
+    if protocol is not None and protocol not in PROTOCOLS:
+        raise unknown("protocol", protocol, PROTOCOLS)
+    if format != "terminal" and format not in WRITERS:
+        raise unknown("format", format, ["terminal", *WRITERS])
+    table = standings(read_runs(runs, skips_unfinished=True), protocol)
+    if format == "terminal":
+        show_standings(table)
+    else:
+        sys.stdout.write(WRITERS[format](table))
     return 0
 
 
@@ -135,7 +176,7 @@ def _demo(out: str, model: str | None) -> int:
     summaries: dict[str, dict[str, Any]] = {}
     for name, flags in demo.SETTINGS.items():
         summaries |= embench.run(name, model or demo.MODEL, runs, data=out, **flags)
-    status = _show(summaries, None)
+    status = _show(Outcome(summaries, {}), None)
     print()
     _report([str(runs)], str(Path(out, "report.html")))
     print(demo.NOTICE)
@@ -168,6 +209,7 @@ COMMANDS: dict[str, Callable[..., int]] = {
     "diagnose": _diagnose,
     "score": _score,
     "compare": _compare,
+    "table": _table,
     "report": _report,
     "export": _export,
     "install": _install,

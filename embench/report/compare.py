@@ -9,6 +9,7 @@ from typing import Any
 from embench.benchmarks import Benchmark
 from embench.benchmarks.totals import Totals
 from embench.config import Scoring, differences, values_of
+from embench.errors import counted
 from embench.report.runs import Run, by_benchmark, metrics_of
 from embench.scoring.intervals import cluster_counts, interval, point_estimates, resample
 from embench.scoring.summary import metrics_in
@@ -16,7 +17,7 @@ from embench.types import PROTOCOLS, Metric, Score, Values
 
 # What makes two runs different models, which is the point of comparing them.
 _OF_THE_MODEL = ("model", "revision", "weights", "adapter", "adapter_code", "model_name", "model_arg")
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 # The names of two runs.
 Pair = tuple[str, str]
 
@@ -26,7 +27,7 @@ def _verdict(difference: float | None, bounds: Sequence[float] | None, metric: M
         return "nothing to compare"
     if bounds is None:
         return "too few clusters to tell"
-    if bounds[0] <= _ROUNDING and bounds[1] >= -_ROUNDING:
+    if bounds[0] <= ROUNDING and bounds[1] >= -ROUNDING:
         return "no clear difference"
     first_is_better = (difference > 0) == metric.higher_is_better
     return f"{names[0] if first_is_better else names[1]} is better"
@@ -97,15 +98,18 @@ def _difference(
 
 
 def _differences_among(
-    benchmark: Benchmark, runs: Mapping[str, Sequence[Score]], pairs: Sequence[Pair]
+    benchmark: Benchmark,
+    runs: Mapping[str, Sequence[Score]],
+    pairs: Sequence[Pair],
+    protocols: Sequence[str] = PROTOCOLS,
 ) -> dict[Pair, dict[str, Any]]:
     """The differences of pairs of runs that are all on the same items. Each run is resampled once."""
-    found: dict[Pair, dict[str, Any]] = {pair: {protocol: {} for protocol in PROTOCOLS} for pair in pairs}
+    found: dict[Pair, dict[str, Any]] = {pair: {protocol: {} for protocol in protocols} for pair in pairs}
     scores = next(iter(runs.values()))
     if not scores:
         return found
     clusters = cluster_counts(scores)
-    for protocol in PROTOCOLS:
+    for protocol in protocols:
         estimates = dict(zip(runs, _estimates(benchmark, list(runs.values()), protocol), strict=True))
         for pair in pairs:
             first, second = (estimates[name] for name in pair)
@@ -122,10 +126,14 @@ def paired_differences(
     return _differences_among(benchmark, dict(zip(pair, (first, second), strict=True)), [pair])[pair]
 
 
+def is_of_model(setting: str) -> bool:
+    return setting.split(".")[0] in _OF_THE_MODEL
+
+
 def _conditions(run: Run) -> dict[str, Any]:
     """The settings that a fair comparison holds equal."""
     settings = run.record.settings
-    of_model = {name: value for name, value in settings.answerer().items() if name.split(".")[0] not in _OF_THE_MODEL}
+    of_model = {name: value for name, value in settings.answerer().items() if not is_of_model(name)}
     scoring = {f"scoring.{name}": value for name, value in values_of(run.record.scoring, Scoring).items()}
     return of_model | settings.asking() | scoring
 
@@ -134,7 +142,8 @@ def _in_words(value: Any) -> str:
     return "not set" if value is None else json.dumps(value)
 
 
-def _changed_tasks(first: Run, second: Run) -> set[str]:
+def changed_tasks(first: Run, second: Run) -> set[str]:
+    """The tasks that both runs have, but with other questions or labels."""
     ours, theirs = first.record.data.tasks, second.record.data.tasks
     return {task for task in ours.keys() & theirs.keys() if ours[task] != theirs[task]}
 
@@ -145,12 +154,11 @@ def _warnings(runs: Mapping[str, Run], pair: Pair, shared: int) -> list[str]:
         f"{name} differs: it is {_in_words(one)} in the first run and {_in_words(other)} in the second"
         for name, (one, other) in differences(_conditions(first), _conditions(second)).items()
     ]
-    if changed := _changed_tasks(first, second):
+    if changed := changed_tasks(first, second):
         warnings.append(f"the data of {', '.join(sorted(changed))} differs, so it is left out")
     if not shared == len(first.scores) == len(second.scores):
-        warnings.append(
-            f"coverage differs: of {len(first.scores)} and {len(second.scores)} items, {shared} have replies in both"
-        )
+        in_both = counted(shared, "has a reply in both", "have replies in both")
+        warnings.append(f"coverage differs: of {len(first.scores)} and {len(second.scores)} items, {in_both}")
     return warnings + [f"{name} is incomplete" for name in pair if not runs[name].summary["complete"]]
 
 
@@ -167,12 +175,15 @@ class _SameItems:
     scores: dict[str, list[Score]] = field(default_factory=dict)
 
 
-def _pairs(benchmark: Benchmark, runs: Mapping[str, Run], pairs: Sequence[Pair]) -> list[dict[str, Any]]:
+def compare_pairs(
+    benchmark: Benchmark, runs: Mapping[str, Run], pairs: Sequence[Pair], protocols: Sequence[str] = PROTOCOLS
+) -> list[dict[str, Any]]:
+    """For each pair: its differences on the items that both runs answered, and what makes the comparison unfair."""
     by_items: dict[tuple[object, ...], _SameItems] = {}
     shared = {}
     for pair in pairs:
         first, second = runs[pair[0]], runs[pair[1]]
-        tasks = {score.task for score in first.scores} - _changed_tasks(first, second)
+        tasks = {score.task for score in first.scores} - changed_tasks(first, second)
         ours, theirs = _paired(first.scores, second.scores, tasks)
         shared[pair] = sum(score.status != "failed" for score in ours)
         group = by_items.setdefault(tuple(map(_item_of, ours)), _SameItems())
@@ -181,7 +192,7 @@ def _pairs(benchmark: Benchmark, runs: Mapping[str, Run], pairs: Sequence[Pair])
 
     found: dict[Pair, dict[str, Any]] = {}
     for group in by_items.values():
-        found |= _differences_among(benchmark, group.scores, group.pairs)
+        found |= _differences_among(benchmark, group.scores, group.pairs, protocols)
     return [
         {
             "first": pair[0],
@@ -235,7 +246,7 @@ def compare_runs(runs: Mapping[str, Run]) -> dict[str, Any]:
         "leaderboard": [
             {"name": label, "folder": str(runs[label].folder.path), **runs[label].summary} for label in labels
         ],
-        "pairs": _pairs(benchmark, runs, list(itertools.combinations(labels, 2))),
+        "pairs": compare_pairs(benchmark, runs, list(itertools.combinations(labels, 2))),
         "published": _published(benchmark, runs),
     }
 

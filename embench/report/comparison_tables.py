@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from embench.errors import counted
 from embench.report.formats import Table
 from embench.report.tables import cell, figure, incomplete_mark, with_interval
 from embench.types import PROTOCOLS, Metric
 
 Comparison = Mapping[str, Any]
+_BRACKETS = "Brackets are 95% intervals, resampling clusters."
 _CSV_HEADER = "benchmark row run against protocol scope metric value low high verdict notes"
 
 
@@ -45,12 +47,37 @@ def _pair_table(benchmark: str, comparison: Comparison, pair: Mapping[str, Any])
                 row.append(with_interval(entry["difference"], entry["interval"], _metric(comparison, name), "+"))
                 row.append(entry["verdict"])
             rows.append(row)
-    notes = [
-        f"On the {pair['shared_items']:,} items that both answered. Brackets are 95% intervals, resampling clusters."
-    ]
+    notes = [f"On the {counted(pair['shared_items'], 'item', 'items')} that both answered. {_BRACKETS}"]
     notes += [f"Warning: {warning}." for warning in pair["warnings"]]
     header = ["scope", "metric", "official", "verdict", "careful", "verdict"]
     return Table(f"{benchmark}: {pair['first']} minus {pair['second']}", header, rows, notes, labels=6)
+
+
+def _against_best_table(benchmark: str, comparison: Comparison) -> Table:
+    """A line for each run but the best: how far its headline is from that one's."""
+    best = comparison["leaderboard"][0]["name"]
+    scope = comparison["ranked_by"]["scope"]
+    metric = _metric(comparison, comparison["ranked_by"]["metric"])
+    rows = []
+    notes = [f"On the items that both answered. {_BRACKETS}"]
+    for pair in comparison["pairs"]:
+        if pair["first"] != best:
+            continue
+        other = pair["second"]
+        verdicts = {f"{best} is better": "the first is better", f"{other} is better": "this is better"}
+        row = [other]
+        for protocol in PROTOCOLS:
+            entry = pair["differences"][protocol].get(scope, {}).get(metric.name)
+            if entry is None:
+                row += ["n/a", "nothing to compare"]
+                continue
+            row.append(with_interval(entry["difference"], entry["interval"], metric, "+"))
+            row.append(verdicts.get(entry["verdict"], entry["verdict"]))
+        rows.append(row)
+        if pair["warnings"]:
+            notes.append(f"Warning, against {other}: {'; '.join(pair['warnings'])}.")
+    header = ["second run", "official", "verdict", "careful", "verdict"]
+    return Table(f"{benchmark}: {best}, the best, minus each other run", header, rows, notes, labels=5)
 
 
 def _published_table(benchmark: str, comparison: Comparison) -> Table:
@@ -68,9 +95,15 @@ def _published_table(benchmark: str, comparison: Comparison) -> Table:
     return Table(f"{benchmark}: beside published results", header, rows, notes)
 
 
-def difference_tables(benchmark: str, comparison: Comparison) -> list[Table]:
-    """A table for each pair of runs, and one for the published results if any run may stand beside them."""
-    tables = [_pair_table(benchmark, comparison, pair) for pair in comparison["pairs"]]
+def difference_tables(benchmark: str, comparison: Comparison, all_pairs: bool = True) -> list[Table]:
+    """The runs' differences, and the published results if any run may stand beside them.
+
+    With `all_pairs`, or if there is only one pair, each pair has a table of its own.
+    """
+    if all_pairs or len(comparison["pairs"]) <= 1:
+        tables = [_pair_table(benchmark, comparison, pair) for pair in comparison["pairs"]]
+    else:
+        tables = [_against_best_table(benchmark, comparison)]
     if comparison["published"]:
         tables.append(_published_table(benchmark, comparison))
     return tables

@@ -12,16 +12,29 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 
+_MARKDOWN_STYLES = {"bold": "**", "italic": "_"}
+# The spaces between columns in a terminal.
+_GAP = 2
+
 
 @dataclass
 class Table:
-    """The first `labels` columns are text, and the rest figures."""
+    """The first `labels` columns are text, and the rest figures.
+
+    `styles` makes a cell's first word "bold" or "italic", in Markdown and in the terminal. Its keys are (row, column).
+    """
 
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = field(default_factory=list)
     labels: int = 1
+    styles: dict[tuple[int, int], str] = field(default_factory=dict)
+
+    def width(self) -> int:
+        """The characters that it takes in a terminal."""
+        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        return sum(widths) + _GAP * (len(widths) - 1)
 
 
 def printable(text: object) -> str:
@@ -41,20 +54,26 @@ def markdown_text(text: str) -> str:
 
 def markdown(table: Table) -> str:
     def line(cells: Sequence[str]) -> str:
-        return "| " + " | ".join(map(markdown_text, cells)) + " |"
+        return "| " + " | ".join(cells) + " |"
 
+    rows = [list(map(markdown_text, row)) for row in table.rows]
+    for (row, column), style in table.styles.items():
+        word, space, rest = rows[row][column].partition(" ")
+        rows[row][column] = _MARKDOWN_STYLES[style] + word + _MARKDOWN_STYLES[style] + space + rest
+    header = line(list(map(markdown_text, table.header)))
     rule = "|" + "".join("---|" if at < table.labels else "--:|" for at in range(len(table.header)))
     notes = [f"- {markdown_text(note)}" for note in table.notes]
-    lines = [f"## {markdown_text(table.title)}", "", line(table.header), rule, *map(line, table.rows), "", *notes]
+    lines = [f"## {markdown_text(table.title)}", "", header, rule, *map(line, rows), "", *notes]
     return "\n".join(lines).rstrip() + "\n"
 
 
-def latex(table: Table) -> str:
-    def text(cell: str) -> str:
-        return re.sub(r"[\\~^<>|\[\]*&%$#_{}]", lambda match: _LATEX.get(match[0], "\\" + match[0]), printable(cell))
+def latex_text(text: str) -> str:
+    return re.sub(r"[\\~^<>|\[\]*&%$#_{}]", lambda match: _LATEX.get(match[0], "\\" + match[0]), printable(text))
 
+
+def latex(table: Table) -> str:
     def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(text, cells)) + r" \\"
+        return " & ".join(map(latex_text, cells)) + r" \\"
 
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
     body = [
@@ -65,7 +84,7 @@ def latex(table: Table) -> str:
         *map(line, table.rows),
         r"\hline",
     ]
-    caption = text(" ".join(f"{part.rstrip('.')}." for part in (table.title, *table.notes)))
+    caption = latex_text(" ".join(f"{part.rstrip('.')}." for part in (table.title, *table.notes)))
     return "\n".join(
         [r"\begin{table}", r"\centering", *body, r"\end{tabular}", rf"\caption{{{caption}}}", r"\end{table}", ""]
     )
@@ -90,13 +109,18 @@ def show(table: Table) -> None:
     from rich.table import Table as Grid
     from rich.text import Text
 
-    grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    grid = Grid(box=box.SIMPLE_HEAD, padding=(0, 0, 0, _GAP - 1), pad_edge=False, show_edge=False)
     for at, name in enumerate(table.header):
         grid.add_column(Text(printable(name)), justify="left" if at < table.labels else "right", overflow="fold")
-    for row in table.rows:
-        grid.add_row(*(Text(printable(cell)) for cell in row))
+    rows = [[Text(printable(cell)) for cell in row] for row in table.rows]
+    for (row, column), style in table.styles.items():
+        rows[row][column].highlight_regex(r"^\S+", style)
+    for cells in rows:
+        grid.add_row(*cells)
     console = Console(width=None if sys.stdout.isatty() else 400)
-    console.print(Text("\n" + printable(table.title), "bold"), soft_wrap=True)
+    console.print()
+    if table.title:
+        console.print(Text(printable(table.title), "bold"), soft_wrap=True)
     console.print(grid)
     for note in table.notes:
         console.print(Text(printable(note)), soft_wrap=True)

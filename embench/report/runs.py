@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -9,11 +10,13 @@ from typing import Any
 
 from embench.benchmarks import Benchmark, benchmark_of_run
 from embench.config import PathLike
+from embench.errors import listing
 from embench.scoring.summary import metrics_in
 from embench.store.folder import Replies, RunFolder
 from embench.store.records import RunRecord
 from embench.types import Metric, Score
 
+log = logging.getLogger("embench")
 Summary = Mapping[str, Any]
 
 
@@ -39,18 +42,35 @@ def metrics_of(*summaries: Summary) -> dict[str, Metric]:
     return {name: Metric(**fields) for summary in summaries for name, fields in summary["metrics"].items()}
 
 
+def headline_of(summary: Summary) -> Metric:
+    """The metric of `overall` that ranks models."""
+    name = summary["headline"]["metric"]
+    return metrics_of(summary).get(name, Metric(name))
+
+
 def _read_run(folder: RunFolder) -> Run:
     run = Run(folder, folder.read_run(), folder.read_summary(), folder.read_scores())
     if "metrics" not in run.summary:  # Summaries from the first release do not describe their metrics.
         metrics = metrics_in(run.summary["scores"]["official"], run.benchmark, run.scores)
         run.summary["metrics"] = {name: asdict(metric) for name, metric in metrics.items()}
+    if "headline" not in run.summary:
+        overall = run.summary["scores"]["official"].get("overall", {})
+        usual = run.benchmark.headline
+        run.summary["headline"] = {"metric": usual if usual in overall else next(iter(overall), usual)}
     run.summary.setdefault("name", run.summary["model"])
     return run
 
 
-def read_runs(paths: Sequence[PathLike]) -> list[Run]:
+def read_runs(paths: Sequence[PathLike], skips_unfinished: bool = False) -> list[Run]:
+    """With `skips_unfinished`, a run that has no results yet gets only a warning, if some other has them."""
+    folders = [folder for path in paths for folder in RunFolder.find(path)]
+    finished = [folder for folder in folders if folder.has_results]
+    if skips_unfinished and 0 < len(finished) < len(folders):
+        unfinished = listing(folder.path for folder in folders if folder not in finished)
+        log.warning("These runs have no results yet, so they are left out: %s", unfinished)
+        folders = finished
     runs = []
-    for folder in (folder for path in paths for folder in RunFolder.find(path)):
+    for folder in folders:
         runs.append(_read_run(folder))
         # Scores hold millions of lists and no cycles. The collector would go through them all again and again.
         gc.freeze()

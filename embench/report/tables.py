@@ -1,13 +1,17 @@
 """A summary as tables."""
 
+import statistics
 from collections.abc import Mapping, Sequence
 
+from embench.errors import counted
 from embench.report.formats import Table, markdown
-from embench.report.runs import Summary, metrics_of
+from embench.report.runs import Summary, headline_of, metrics_of
 from embench.scoring.intervals import MIN_CLUSTERS
 from embench.types import PROTOCOLS, Metric, Score, Values
 
 _COUNTS = ("total", "unparsed", "truncated", "failed", "disagreements")
+PROTOCOLS_NOTE = "Official scores follow the publisher's rule, quirks included; careful ones judge what was meant."
+_CLUSTERS = "separate clips, pictures or episodes"
 
 
 def figure(value: float | None, metric: Metric, sign: str = "") -> str:
@@ -39,12 +43,63 @@ def incomplete_mark(summary: Summary) -> str:
     return "" if summary["complete"] else " (INCOMPLETE)"
 
 
-def _interval_note(summary: Summary) -> str:
+def run_title(summary: Summary) -> str:
+    return f"{summary['benchmark']}: {summary['name']}{incomplete_mark(summary)}"
+
+
+def with_arrow(metric: Metric) -> str:
+    """The metric's name, and which way is better."""
+    return f"{metric.name} {'↑' if metric.higher_is_better else '↓'}"
+
+
+def levels(summary: Summary, scope: str, metric: Metric) -> dict[str, str]:
+    """What is scored without a model, by its column's heading: chance for choices, and the ramp for progress."""
+    found = {}
+    if summary["chance"]:
+        chance = summary["chance"].get(scope, {}).get(metric.name)
+        found["chance"] = "" if chance is None else figure(chance, metric)
+    if ramp := summary.get("ramp"):
+        values = [ramp[protocol].get(scope, {}).get(metric.name) for protocol in PROTOCOLS]
+        # The protocols mostly agree on it, and then it stands once.
+        figures = dict.fromkeys(figure(value, metric) for value in values)
+        found["ramp"] = "" if values == [None, None] else " / ".join(figures)
+    return found
+
+
+def direction_notes(summary: Summary) -> list[str]:
+    """Which metrics are errors, and what the ramp is."""
+    found = []
+    if errors := [name for name, metric in metrics_of(summary).items() if not metric.higher_is_better]:
+        found.append(f"Lower is better for {', '.join(errors)}.")
+    if summary.get("ramp"):
+        found.append("The ramp is progress that just counts upwards, with no model.")
+    return found
+
+
+def passes_note(summary: Summary) -> list[str]:
+    """How the headline varies between the passes of --samples, if the run has several."""
+    samples = summary.get("samples") or {}
+    scores = [score for score in samples.get("scores", ()) if score is not None]
+    if len(scores) < 2:
+        return []
+    metric = headline_of(summary)
+    mean, deviation = figure(statistics.fmean(scores), metric), figure(samples["sd"], metric)
+    return [
+        f"Over {len(scores)} passes, the official {metric.name} has mean {mean} and standard deviation {deviation}."
+    ]
+
+
+def no_intervals_note(summary: Summary) -> list[str]:
     clusters = summary["clusters"].get("overall", 0)
-    what = "clusters (separate clips, pictures or episodes)"
-    if clusters < MIN_CLUSTERS:
-        return f"No intervals: they need at least {MIN_CLUSTERS} {what}, and this run has {clusters}."
-    note = f"Ranges are 95% bootstrap intervals, from resampling {what}."
+    if clusters >= MIN_CLUSTERS:
+        return []
+    return [f"No intervals: they need at least {MIN_CLUSTERS} {_CLUSTERS}, and this run has {clusters}."]
+
+
+def _interval_note(summary: Summary) -> str:
+    if none := no_intervals_note(summary):
+        return none[0]
+    note = f"Ranges are 95% bootstrap intervals, from resampling clusters ({_CLUSTERS})."
     for protocol in PROTOCOLS:
         for scope, values in summary["scores"][protocol].items():
             bounds = summary["intervals"][protocol][scope]
@@ -56,7 +111,7 @@ def _interval_note(summary: Summary) -> str:
 def counts_note(summary: Summary) -> str:
     counts = summary["counts"]
     note = (
-        f"{counts['total']:,} items: {counts['unparsed']} unparsed, {counts['truncated']} truncated, "
+        f"{counted(counts['total'], 'item', 'items')}: {counts['unparsed']} unparsed, {counts['truncated']} truncated, "
         f"{counts['failed']} failed. The protocols disagree on {summary['disagreements']}."
     )
     if set_aside := sum(not row["is_scored"] for row in summary.get("odd_rows", ())):
@@ -68,7 +123,7 @@ def counts_note(summary: Summary) -> str:
 
 def notes(summary: Summary) -> list[str]:
     """What a reader should know about a run's scores, besides its counts and warnings."""
-    found = [_interval_note(summary)]
+    found = [*passes_note(summary), _interval_note(summary)]
     if versions := summary.get("model_versions"):
         found.append(f"The model's version: {', '.join(versions)}.")
     if summary["usage"]:
@@ -83,11 +138,6 @@ def warnings(summary: Summary) -> list[str]:
     return [f"Warning: {warning}." for warning in summary["warnings"]]
 
 
-def _is_main_scope(scope: str, summary: Summary) -> bool:
-    """Finer scopes have names such as "image_type/clock". Of those, only the few designs are in a brief table."""
-    return "/" not in scope or scope in summary["tasks"] or scope.startswith("design/")
-
-
 def _scope_rows(summary: Summary, scope: str, metrics: Sequence[Metric]) -> list[list[str]]:
     counts = summary["tasks"].get(scope, {})
     if scope == "overall":
@@ -95,9 +145,7 @@ def _scope_rows(summary: Summary, scope: str, metrics: Sequence[Metric]) -> list
     rows: list[list[str]] = []
     for metric in metrics:
         figures = [cell(summary, protocol, scope, metric) for protocol in PROTOCOLS]
-        if summary["chance"]:
-            chance = summary["chance"].get(scope, {}).get(metric.name)
-            figures.append("" if chance is None else figure(chance, metric))
+        figures += levels(summary, scope, metric).values()
         if rows:
             rows.append(["", metric.name, *figures, "", ""])
         else:  # The scope's name and counts stand only in its first row.
@@ -107,21 +155,16 @@ def _scope_rows(summary: Summary, scope: str, metrics: Sequence[Metric]) -> list
     return rows
 
 
-def scores_table(summary: Summary, brief: bool = False) -> Table:
+def scores_table(summary: Summary) -> Table:
     described = metrics_of(summary)
     rows = []
     for scope, values in summary["scores"]["official"].items():
-        metrics = [described[name] for name in values]
-        if brief and scope != "overall":
-            metrics = [metric for metric in metrics if _is_main_scope(scope, summary) and not metric.is_detail]
-        rows += _scope_rows(summary, scope, metrics)
-    chance = ["chance"] if summary["chance"] else []
-    header = ["scope", "metric", *PROTOCOLS, *chance, "items", "disagree"]
-    all_notes = [counts_note(summary), *notes(summary), *warnings(summary)]
-    if errors := [name for name, metric in described.items() if not metric.higher_is_better]:
-        all_notes.insert(0, f"Lower is better for {', '.join(errors)}.")
-    title = f"{summary['benchmark']}: {summary['model']}{incomplete_mark(summary)}"
-    return Table(title, header, rows, all_notes, labels=2)
+        rows += _scope_rows(summary, scope, [described[name] for name in values])
+    header = ["scope", "metric", *PROTOCOLS, *levels(summary, "overall", headline_of(summary)), "items", "disagree"]
+    all_notes = [PROTOCOLS_NOTE, *direction_notes(summary), counts_note(summary), *notes(summary), *warnings(summary)]
+    if summary["name"] != summary["model"]:
+        all_notes.insert(0, f"The model is {summary['model']}.")
+    return Table(run_title(summary), header, rows, all_notes, labels=2)
 
 
 def counts_table(summary: Summary) -> Table:

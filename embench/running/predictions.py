@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from embench.benchmarks import BENCHMARKS
 from embench.config import Options, Scoring, Settings
 from embench.errors import InputError
 from embench.running.imported_media import with_previews
@@ -12,7 +13,7 @@ from embench.running.ranks import Ranks
 from embench.running.record import describe_run, run_names
 from embench.running.results import write_results
 from embench.running.scoring_options import JudgeModel, scoring_for
-from embench.running.selection import Selection, name_benchmarks, select
+from embench.running.selection import Named, Selection, select
 from embench.scoring.joining import Joined, join
 from embench.scoring.scores import as_answered
 from embench.store.digests import file_digests, item_digest
@@ -51,11 +52,22 @@ def _store_copies(folder: RunFolder, selection: Selection, joined: Joined) -> No
             )
 
 
-def import_predictions(name: str, paths: Sequence[Path], out: Path, options: Options) -> tuple[RunFolder, Selection]:
-    benchmarks = name_benchmarks(name, options)
-    if len(benchmarks) > 1:
-        raise InputError("--predictions takes one benchmark at a time")
-    selection = select(benchmarks[0], options.limit)
+def files_by_benchmark(paths: Sequence[Path]) -> dict[str, list[Path]]:
+    """Each built-in benchmark's result files: those that bear its name, or lie in a folder that does."""
+    found: dict[str, list[Path]] = {}
+    for path in paths:
+        nearest_first = [path.stem, *(parent.name for parent in path.parents)]
+        name = next((name.lower() for name in nearest_first if name.lower() in BENCHMARKS.built_in), None)
+        if name is None:
+            raise InputError(
+                f"{path}: with `all`, name each result file or its folder for its benchmark, as erqa.jsonl"
+            )
+        found.setdefault(name, []).append(path)
+    return found
+
+
+def import_predictions(named: Named, paths: Sequence[Path], out: Path, options: Options) -> tuple[RunFolder, Selection]:
+    selection = select(named, options.limit)
     _require_one_reply(selection)
     set_aside = [row.name for row in selection.odd_rows if not row.is_scored]
     joined = join(selection.benchmark, selection.items, paths, options.prompt, set_aside)
@@ -72,7 +84,9 @@ def import_predictions(name: str, paths: Sequence[Path], out: Path, options: Opt
         was_imported = folder.has_begun and folder.read_run().imported
         if not was_imported and any(folder.replies):
             raise InputError(f"{folder.path} holds a model's run; choose another --out")
-        run = describe_run(folder, selection, Settings(model=model, prompt=options.prompt), scoring)
+        run = describe_run(
+            folder, selection, Settings(model=model, prompt=options.prompt, method=options.method), scoring
+        )
         is_same_model = folder.has_begun and folder.read_run().settings.model == model
         run.name = run_names([folder], options)[0] if is_same_model or options.name else None
         run.imported = [path.name for path in paths]

@@ -1,6 +1,7 @@
 """`embench score`: scores stored replies again, or the replies in people's own result files. No model is asked."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,18 @@ from embench.config import Options, PathLike
 from embench.config.flags import flag_name
 from embench.data.records import fold
 from embench.errors import InputError, listing, repeated
-from embench.running.predictions import export_predictions, import_predictions
+from embench.running.predictions import export_predictions, files_by_benchmark, import_predictions
 from embench.running.ranks import Ranks
 from embench.running.record import describe_run, run_names
 from embench.running.results import write_results
 from embench.running.scoring_options import JudgeModel, scoring_for
-from embench.running.selection import Named, Selection, select
+from embench.running.selection import ALL, Named, Selection, name_benchmarks, select
+from embench.running.skipping import Outcome, causes_of_skipping, skipping_on_error
 from embench.store.folder import RunFolder
 from embench.store.records import RunRecord
 from embench.store.reuse import ReplyCheck
+
+Scored = tuple[RunFolder, Selection]
 
 
 def _stored_data(folder: RunFolder, run: RunRecord) -> str:
@@ -68,28 +72,86 @@ def _score_again(folder: RunFolder, options: Options) -> Selection:
     return selection
 
 
-def _score_folders(
-    targets: Sequence[Path], out: PathLike | None, options: Options
-) -> list[tuple[RunFolder, Selection]]:
-    if str(targets[0]) in BENCHMARKS and not targets[0].exists():
-        raise InputError(f"give a run folder, or {targets[0]} with --predictions FILE --out DIR")
-    misplaced: list[str] = ["out"] if out else [name for name in ("prompt", "kind") if name in options.given]
+def _score_folder(folder: RunFolder, options: Options) -> Scored:
+    with Ranks(folder.path):
+        return folder, _score_again(folder, options)
+
+
+def _refuse_flags_of_predictions(options: Options, out: PathLike | None = None) -> None:
+    misplaced: list[str] = ["out"] if out else [name for name in ("prompt", "kind", "method") if name in options.given]
     if options.column:
         misplaced.append("column")
     if misplaced:
         raise InputError(
             f"{flag_name(misplaced[0])} goes with --predictions; a run folder is scored in place, as it was run"
         )
-    scored = []
-    for target in targets:
-        for folder in RunFolder.find(target):
-            with Ranks(folder.path):
-                scored.append((folder, _score_again(folder, options)))
-    return scored
+
+
+def _score_folders(targets: Sequence[Path], out: PathLike | None, options: Options) -> list[Scored]:
+    if str(targets[0]) in BENCHMARKS and not targets[0].exists():
+        raise InputError(f"give a run folder, or {targets[0]} with --predictions FILE --out DIR")
+    _refuse_flags_of_predictions(options, out)
+    return [_score_folder(folder, options) for target in targets for folder in RunFolder.find(target)]
+
+
+def _export(scored: Sequence[Scored], options: Options) -> None:
+    if options.write_predictions:
+        export_predictions(scored, Path(options.write_predictions).expanduser())
+
+
+def _score_all(files: Sequence[Path], root: Path, options: Options) -> Outcome:
+    """Scores each built-in benchmark that has result files, or if none are given, each that has a run in `root`."""
+    if not files:
+        _refuse_flags_of_predictions(options)
+    elif not options.model:
+        raise InputError("with `all`, --predictions needs --model NAME")
+    own_files = files_by_benchmark(files)
+    present = list(own_files) or [folder.path.name for folder in RunFolder.find(root)]
+    benchmarks = [named for named in name_benchmarks(ALL, options) if named.benchmark.name in present]
+    if not benchmarks:
+        raise InputError(f"{listing(files or [root])}: nothing here is of a built-in benchmark with the chosen tasks")
+    summaries = {}
+    for named in benchmarks:
+        name = named.benchmark.name
+        own_options = replace(options, task=named.tasks)
+        with skipping_on_error(named):
+            named.require_own_folder()
+            if files:
+                folder, selection = import_predictions(named, own_files[name], root, own_options)
+            else:
+                folder, selection = _score_folder(RunFolder(root / name), own_options)
+            _export([(folder, selection)], options)
+            summaries[name] = folder.read_summary()
+    return Outcome(summaries, causes_of_skipping(benchmarks))
 
 
 def _as_list(given: Any) -> list[str]:
     return [str(each) for each in given] if isinstance(given, list | tuple) else [str(given)]
+
+
+def score_outcome(target: Any, predictions: Any, out: PathLike | None, **flags: Any) -> Outcome:
+    """As `score`, but it also says which benchmarks it skipped."""
+    options = Options.of("score", flags)
+    targets = _as_list(target)
+    files = [Path(each).expanduser() for each in _as_list(predictions or [])]
+    if targets == [ALL] and out:
+        return _score_all(files, Path(out).expanduser(), options)
+    if targets[0] == ALL and not Path(ALL).exists():
+        raise InputError("`embench score all` takes the folder of the runs as --out DIR")
+    if not files:
+        scored = _score_folders([Path(each).expanduser() for each in targets], out, options)
+    elif out is None or len(targets) > 1:
+        raise InputError("--predictions needs one BENCHMARK and --out DIR")
+    else:
+        named, *others = name_benchmarks(targets[0], options)
+        if others:
+            raise InputError("--predictions takes one benchmark at a time, or `all`")
+        scored = [import_predictions(named, files, Path(out).expanduser(), options)]
+    _export(scored, options)
+
+    if repeated(selection.benchmark.name for _, selection in scored):
+        return Outcome({str(folder.path): folder.read_summary() for folder, _ in scored}, {})
+    return Outcome({selection.benchmark.name: folder.read_summary() for folder, selection in scored}, {})
 
 
 def score(
@@ -102,8 +164,9 @@ def score(
 
     Args:
         target: A run folder, or a list of them. With `predictions`, a benchmark's name or the path of your own table.
+            "all" is every built-in benchmark that has a run in `out`, or a file of its name among `predictions`.
         predictions: A result file, or a list of them.
-        out: With `predictions`, the folder in which to store them as a run.
+        out: With `predictions`, the folder in which to store them as a run. With "all", that of the runs.
         **flags: The flags of `embench score`, as keywords: `coordinates="pixel"` for `--coordinates pixel`.
 
     Returns:
@@ -112,18 +175,4 @@ def score(
     Raises:
         InputError: If an argument or a file is bad.
     """
-    options = Options.of("score", flags)
-    targets = _as_list(target)
-    if not predictions:
-        scored = _score_folders([Path(each).expanduser() for each in targets], out, options)
-    elif out is None or len(targets) > 1:
-        raise InputError("--predictions needs one BENCHMARK and --out DIR")
-    else:
-        files = [Path(each).expanduser() for each in _as_list(predictions)]
-        scored = [import_predictions(targets[0], files, Path(out).expanduser(), options)]
-    if options.write_predictions:
-        export_predictions(scored, Path(options.write_predictions).expanduser())
-
-    if repeated(selection.benchmark.name for _, selection in scored):
-        return {str(folder.path): folder.read_summary() for folder, _ in scored}
-    return {selection.benchmark.name: folder.read_summary() for folder, selection in scored}
+    return score_outcome(target, predictions, out, **flags).results

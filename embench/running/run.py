@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from embench.config import Options, PathLike
-from embench.errors import InputError
+from embench.errors import InputError, counted
 from embench.running.answering import Answering
 from embench.running.dry_run import dry_run
 from embench.running.freshness import is_up_to_date, stamping
@@ -125,7 +125,9 @@ def _open_folder(work: _Work, run: RunRecord | None) -> None:
         job.folder.write_run(run)
     total = len(job.selection.items)
     if len(items) < total:
-        log.info("%s: %d of %d items already have replies", job.name, total - len(items), total)
+        done = total - len(items)
+        verb = "has a reply" if done == 1 else "have replies"
+        log.info("%s: %d of %s already %s", job.name, done, counted(total, "item", "items"), verb)
     work.groups = media_groups(items)
     if ranks.place.size > 1:
         work.groups = in_claiming_order(work.groups, ranks.place.size)

@@ -44,9 +44,14 @@ class Named:
     is_of_all: bool = False
     skipped: str | None = None
 
+    def require_own_folder(self) -> None:
+        """Under `all`, --data serves several benchmarks, so one that has no folder in it must not search the rest."""
+        folders = _folders_for(self.benchmark.name)
+        if self.is_of_all and self.data and not any(Path(self.data, each).expanduser().is_dir() for each in folders):
+            raise InputError(f"{self.data} holds neither {' nor '.join(folders)}")
+
     def open(self, revision: str | None = None) -> Source:
-        if self.is_of_all and self.data:
-            _require_own_folder(self.data, self.benchmark.name)
+        self.require_own_folder()
         source = open_source(self.benchmark.release, self.data, self.tasks, revision)
         if self.own is None and not source.repo:
             _refuse_others_files(source)
@@ -66,13 +71,6 @@ def _refuse_others_files(source: Source) -> None:
         for file in files:
             if file.startswith(others):
                 raise InputError(f"{source.folder.root} has no folder {name}/, and {file} is another benchmark's")
-
-
-def _require_own_folder(root: PathLike, name: str) -> None:
-    """Under `all`, --data serves several benchmarks, so one that has no folder in it must not search the rest."""
-    folders = _folders_for(name)
-    if not any(Path(root, folder).expanduser().is_dir() for folder in folders):
-        raise InputError(f"{root} holds neither {' nor '.join(folders)}")
 
 
 @dataclass

@@ -69,6 +69,10 @@ class RunFolder:
     def has_begun(self) -> bool:
         return (self.path / "run.json").exists()
 
+    @property
+    def has_results(self) -> bool:
+        return (self.path / "summary.json").exists()
+
     def read_run(self) -> RunRecord:
         """run.json, in the current format."""
         path = self.path / "run.json"
@@ -136,7 +140,7 @@ class RunFolder:
         return {reply.request: reply for reply in self.replies.read() if reply.request and reply.key in superseded}
 
     def read_summary(self) -> dict[str, Any]:
-        if not (self.path / "summary.json").exists():
+        if not self.has_results:
             raise InputError(f"{self.path} has no results yet; finish its run, or use `embench score` on what it has")
         return read_versioned(self.path / "summary.json", RESULTS_FORMAT)
 

@@ -1,0 +1,93 @@
+"""What a run prints when it ends: each benchmark's main scores, and a line for each. The rest is in summary.md."""
+
+from collections.abc import Mapping, Sequence
+
+from embench.benchmarks import BENCHMARKS, get_benchmark
+from embench.errors import counted
+from embench.report.formats import Table
+from embench.report.runs import Summary, headline_of, metrics_of
+from embench.report.tables import (
+    PROTOCOLS_NOTE,
+    cell,
+    counts_note,
+    direction_notes,
+    levels,
+    no_intervals_note,
+    passes_note,
+    run_title,
+    warnings,
+    with_arrow,
+)
+from embench.types import PROTOCOLS, Metric
+
+LEGEND = (PROTOCOLS_NOTE, "Brackets are 95% intervals. ↑ means that higher is better, and ↓ that lower is.")
+
+
+def _main_scopes(summary: Summary) -> list[str]:
+    """The benchmark's main scopes that the run has, or else its tasks."""
+    name = summary["benchmark"]
+    declared = get_benchmark(name).main_scopes if name in BENCHMARKS else ()
+    present = summary["scores"]["official"].keys() - {"overall"}
+    main = [scope for scope in declared if scope in present]
+    tasks = [task for task in summary["tasks"] if task in present]
+    if len(tasks) == 1 and not main and _repeats_overall(summary, tasks[0]):
+        return []
+    return main or tasks
+
+
+def _repeats_overall(summary: Summary, scope: str) -> bool:
+    scores = [summary["scores"][protocol] for protocol in PROTOCOLS]
+    return all(values[scope].items() <= values.get("overall", {}).items() for values in scores)
+
+
+def _with_values(summary: Summary, scope: str) -> list[str]:
+    """The names of a scope's metrics that have a value under either protocol."""
+    official, careful = (summary["scores"][protocol].get(scope, {}) for protocol in PROTOCOLS)
+    return [name for name in official if official[name] is not None or careful.get(name) is not None]
+
+
+def _shown_metrics(summary: Summary) -> dict[str, list[str]]:
+    """By scope: every metric of the total. A main scope has one, and those that the total lacks."""
+    headline = headline_of(summary).name
+    overall = list(dict.fromkeys([headline, *_with_values(summary, "overall")]))
+    shown = {"overall": overall}
+    for scope in _main_scopes(summary):
+        names = list(summary["scores"]["official"][scope])
+        leading = [headline] if headline in names else names[:1]
+        others = [name for name in _with_values(summary, scope) if name not in overall]
+        shown[scope] = list(dict.fromkeys(leading + others))
+    return shown
+
+
+def _scores(summary: Summary, scope: str, metric: Metric) -> list[str]:
+    return [with_arrow(metric), *(cell(summary, protocol, scope, metric) for protocol in PROTOCOLS)]
+
+
+def brief_table(summary: Summary) -> Table:
+    """One benchmark's headline and main scopes, with its warnings."""
+    metrics = metrics_of(summary)
+    rows = []
+    for scope, names in _shown_metrics(summary).items():
+        for name in names:
+            metric = metrics.get(name, Metric(name))
+            label = scope if name == names[0] else ""
+            rows.append([label, *_scores(summary, scope, metric), *levels(summary, scope, metric).values()])
+    header = ["scope", "metric", *PROTOCOLS, *levels(summary, "overall", headline_of(summary))]
+    notes = [*direction_notes(summary), *passes_note(summary), counts_note(summary), *no_intervals_note(summary)]
+    if departures := len(summary["departures"]):
+        notes.append(
+            f"summary.md lists {counted(departures, 'departure', 'departures')} from the publisher's protocol."
+        )
+    return Table(run_title(summary), header, rows, notes + warnings(summary), labels=2)
+
+
+def closing_table(summaries: Mapping[str, Summary], skipped: Sequence[str]) -> Table:
+    """A line for each benchmark: its headline, or that it was skipped."""
+    rows = []
+    for label, summary in summaries.items():
+        scores = _scores(summary, "overall", headline_of(summary))
+        status = "complete" if summary["complete"] else "INCOMPLETE"
+        rows.append([label, *scores, f"{summary['counts']['total']:,}", status])
+    rows += [[name, "", "", "", "", "SKIPPED"] for name in skipped]
+    title = ", ".join(dict.fromkeys(summary["name"] for summary in summaries.values()))
+    return Table(title, ["benchmark", "headline", *PROTOCOLS, "items", "status"], rows, labels=2)
