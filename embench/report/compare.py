@@ -244,7 +244,7 @@ def compare_runs(runs: Mapping[str, Run]) -> dict[str, Any]:
     return {
         "ranked_by": {"protocol": "official", "scope": scope, "metric": name},
         "leaderboard": [
-            {"name": label, "folder": str(runs[label].folder.path), **runs[label].summary} for label in labels
+            {**runs[label].summary, "name": label, "folder": str(runs[label].folder.path)} for label in labels
         ],
         "pairs": compare_pairs(benchmark, runs, list(itertools.combinations(labels, 2))),
         "published": _published(benchmark, runs),
