@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from embench.parsing.key_points import NUMBER, Entry, Form, lines_of, percentages
 
@@ -22,7 +23,7 @@ _GOES_ON_IN_WORDS = re.compile(r",? [a-z]|'s", re.IGNORECASE)
 
 _VALUE_NAME = r"(?:progress|completion|percent(?:ages?)?|value|进度|完成度)(?:[ _]?\(?(?:%|percent|pct)\)?)?"
 # A number that ends its field. "2 cups" and "1.5s" are no values.
-_PERCENT = rf"({NUMBER})(?:\s?(?:%|percent|/\s?100)|(?=[\"']?\s?(?:$|[,;|)\]}}]|\.(?!\d))))"
+_PERCENT = rf"({NUMBER})(?:\s?(?:%|percent|/\s?100)|(?=[\"']?\s*+(?:$|[,;|)\]}}]|\.(?!\d))))"
 _NAMED_VALUE = re.compile(rf"(?<![a-z]){_VALUE_NAME}[\"']?\s{{0,3}}(?:[:=]|is\b)?[\s\"'~≈]{{0,4}}{_PERCENT}", re.I)
 _LEADING_VALUE = re.compile(
     rf"[\"']?\s?(?:\([^()%]{{0,40}}\))?(?:[\s:=|,(\"'~≈→]|->|-(?=\s)|—){{0,8}}+{_PERCENT}(?! of\b| ?(?:->|→))", re.I
@@ -35,27 +36,39 @@ _CELL = re.compile(rf"\s*+(?:{_FRAME} ?#?)?~?({NUMBER})\s?%?\s*+", re.IGNORECASE
 _FRAME_HEADING = re.compile(rf"\s*+(?:{_FRAME_NAME}(?: ?#)?|#|no\.?|index)\s*+", re.IGNORECASE)
 _VALUE_HEADING = re.compile(r"progress|complet|percent|value|进度|完成", re.IGNORECASE)
 _PAIR = re.compile(
-    rf"(?:[\[(]\s*+({_INDEX}),|[\"'{{,]\s?({_INDEX})[\"']?:)\s*+[\"']?({NUMBER})%?[\"']?(?=\s*+[\])}},])"
+    rf"[\[(]\s*+({_INDEX}),\s*+[\"']?({NUMBER})%?[\"']?\s*+[\])]"
+    rf"|[\"'{{,]\s?({_INDEX})[\"']?:\s*+[\"']?({NUMBER})%?[\"']?(?=\s*+[}},])"
 )
 _NUMBERED_LINE = re.compile(r"[\s|*-]*+(\d{1,5})\s?(?:[.)](?=\s)|[:|=]|-(?=\s))")
 _FRAME_COLUMN = re.compile(rf"{_FRAME_NAME}s?[\"']\s?:\s?\[([^\[\]]*+)\]", re.IGNORECASE)
 _VALUE_COLUMN = re.compile(rf"{_VALUE_NAME}s?[\"']\s?:\s?\[([^\[\]]*+)\]", re.IGNORECASE)
+_NUMBER_IN_LIST = re.compile(rf"({NUMBER})(?: ?%)?")
 _BARE_VALUE = rf"[\"']?{NUMBER}(?: ?%)?+[\"']?"
 _BARE_LIST = re.compile(rf"(?<![\w.]){_BARE_VALUE}(?:(?:\s{{0,20}}[,;|]|\s|->|→)++(?:[-*] )?{_BARE_VALUE})*+(?!\w)")
 
 
-def _value_in(lines: list[tuple[str, int]]) -> tuple[float, int] | None:
-    """The value that follows a label, and where it ends. Each line comes with its offset, the label's own first."""
+class _Value(NamedTuple):
+    """A percentage and where it ends. Its form is LISTED if it merely stands somewhere in a description."""
+
+    percent: float
+    end: int
+    form: Form = Form.NAMED
+
+
+def _value_in(lines: list[tuple[str, int]]) -> _Value | None:
+    """The value that follows a label. Each line comes with its offset, the label's own first."""
     own_line, own_start = lines[0]
     if found := _NAMED_VALUE.search(own_line) or _LEADING_VALUE.match(own_line):
-        return float(found[1]), own_start + found.end()
+        return _Value(float(found[1]), own_start + found.end())
     for line, start in lines[1:]:
         if found := _NAMED_VALUE.search(line):
-            return float(found[1]), start + found.end()
-    for line, start in lines:
-        if tokens := percentages(line):
-            value, end = tokens[-1]
-            return value, start + end
+            return _Value(float(found[1]), start + found.end())
+    if stated := percentages(own_line):
+        value, end = stated[-1]
+        return _Value(value, own_start + end, Form.LISTED)
+    for line, start in lines[1:]:
+        if found := _LEADING_VALUE.match(line):
+            return _Value(float(found[1]), start + found.end())
     return None
 
 
@@ -106,14 +119,13 @@ def after_labels(text: str) -> Iterator[Entry]:
                         break
                     following.append(lines[below])
             before = _BEFORE_ITS_FRAME.search(line, max(0, label.start() - 30), label.start())
-            found = (float(before[1]), start + label.end()) if before else _value_in(following)
+            found = _Value(float(before[1]), start + label.end()) if before else _value_in(following)
             if not found:
                 continue
-            value, value_end = found
-            span = (start + (before or label).start(), value_end)
-            yield Entry(int(label["first"]), value, span, form)
-            if label["last"]:  # The frames between the two get the same value by interpolation.
-                yield Entry(int(label["last"]), value, span, form)
+            span = (start + (before or label).start(), found.end)
+            # The frames within a range get its value by interpolation.
+            for number in filter(None, label.group("first", "last")):
+                yield Entry(int(number), found.percent, span, min(form, found.form))
 
 
 def _numbers_in(cells: list[str]) -> list[float]:
@@ -153,7 +165,7 @@ def in_arrays(text: str) -> Iterator[Entry]:
         return
     pairs = list(_PAIR.finditer(text))
     for pair in pairs if len(pairs) > 1 else []:
-        yield Entry(int(pair[1] or pair[2]), float(pair[3]), pair.span(), Form.LISTED)
+        yield Entry(int(pair[1] or pair[3]), float(pair[2] or pair[4]), pair.span(), Form.NAMED)
 
 
 def in_numbered_lines(text: str) -> Iterator[Entry]:
@@ -161,16 +173,17 @@ def in_numbered_lines(text: str) -> Iterator[Entry]:
     for line, (start, _) in lines_of(text):
         number = _NUMBERED_LINE.match(line)
         if number and (found := _value_in([(line[number.end() :], start + number.end())])):
-            yield Entry(int(number[1]), found[0], (start + number.start(1), found[1]), Form.LISTED)
+            yield Entry(int(number[1]), found.percent, (start + number.start(1), found.end), found.form)
 
 
 def in_bare_list(text: str, count: int) -> Iterator[Entry]:
     """Values without frame numbers, if there is exactly one for each of `count` frames."""
     lists = [list(_NAMED_VALUE.finditer(text))]
     for run in _BARE_LIST.finditer(text):
-        is_a_list = count > 1 or "%" in run[0]
-        if is_a_list:
-            lists.append(list(re.compile(f"({NUMBER})(?: ?%)?").finditer(text, *run.span())))
+        values = list(_NUMBER_IN_LIST.finditer(text, *run.span()))
+        only_counts = all(value[0] == str(number) for number, value in enumerate(values, 1))
+        if not only_counts and (count > 1 or "%" in run[0]):
+            lists.append(values)
     fitting = [values for values in lists if len(values) == count]
     for number, value in enumerate(fitting[-1] if fitting else [], 1):
-        yield Entry(number, float(value[1]), value.span(), Form.LISTED)
+        yield Entry(number, float(value[1]), value.span(), Form.NAMED)

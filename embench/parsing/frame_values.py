@@ -15,12 +15,18 @@ FrameValues = dict[int, float]
 _MOST_MARKERS = 2
 
 
+def _may_be_unfinished(text: str, last: Entry) -> bool:
+    """Whether a text that was cut off may have lost its last entry's digits, or the value after its description."""
+    end = last.span[1]
+    ends_in_number = text[end:] in ("", ".") and text[:end].rstrip(".")[-1].isdigit()
+    return ends_in_number or last.form == Form.LISTED
+
+
 def _standing(text: str, entries: list[Entry], cut: bool) -> list[Entry]:
     """The entries that stand at the end of the text."""
-    if not cut:
+    if not cut or not entries:
         return final_list(text, entries)
-    # A number at the very end may have lost digits.
-    whole = [entry for entry in entries if entry.span[1] < len(text.rstrip(". \n")) or "%" in text[entry.span[1] - 1 :]]
+    whole = entries[:-1] if _may_be_unfinished(text, entries[-1]) else entries
     final = final_list(text, whole)
     # A list that was cut off replaces only as much of an earlier one as it got to.
     reached = max((entry.time for entry in final), default=0)
@@ -44,7 +50,7 @@ def _entries(text: str, count: int, cut: bool) -> list[Entry]:
     if len(numbered) >= count or (cut and len(numbered) > 1):
         return numbered
     bare = list(frame_entries.in_bare_list(text, count))
-    if bare and len(_standing(text, bare, cut)) == count:
+    if bare and not (cut and _may_be_unfinished(text, bare[-1])):
         return bare
     return labelled
 

@@ -102,7 +102,10 @@ def coverage(benchmark: Benchmark, run: RunRecord, chosen: Chosen, items: int) -
     odd_rows = run.data.odd_rows
     if items + sum(row.cause == BY_REQUEST for row in odd_rows) < sum(sizes.values()):
         found.append(f"{items:,} of {sum(sizes.values()):,} items (--limit {chosen.limit})")
-    if usual_tasks and set(chosen.tasks) != set(usual_tasks):
+    if usual_tasks and set(chosen.tasks) > set(usual_tasks):
+        further = [task for task in chosen.tasks if task not in usual_tasks]
+        found.append(f"also {listing(further, 3)}, beyond the {len(usual_tasks)} usual tasks")
+    elif usual_tasks and set(chosen.tasks) != set(usual_tasks):
         found.append(f"only {listing(chosen.tasks, 3)}, of {len(usual_tasks)} tasks")
     set_aside = sum(not row.is_scored for row in odd_rows)
     is_whole = bool(usual_tasks) and not found and set_aside <= _REVISED_AT_MOST * (items + set_aside)
