@@ -11,6 +11,7 @@ _FRAME_NAME = rf"{_FRAME}(?:[ _]?(?:number|num|no\.?|index|idx|id))?"
 _INDEX = r"\d{1,5}(?!\d|\.\d|\s?%)"
 _LABEL = re.compile(
     rf"(?:(?<![a-z]){_FRAME_NAME}[ _#:=-]{{0,3}}|第\s?(?=[\d-]{{1,11}}\s?帧))(?P<first>{_INDEX})"
+    r"(?!,\s?[\d.]++(?:,|$))"  # In "For each frame: 0, 40, 100", the 0 is a value.
     rf"(?:(?:-|\s(?:to|through|and|&)\s)(?P<last>{_INDEX})(?=\s?[:=帧]))?(?:(?:/| of )\d{{1,5}}(?=\s?:))?(?:\s?帧)?",
     re.IGNORECASE,
 )

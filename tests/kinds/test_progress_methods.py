@@ -88,6 +88,7 @@ def test_without_progress_there_is_no_ramp(releases, tmp_path):
     assert "ramp" not in embench.run("measurebench", "echo", tmp_path, data=releases, limit=1)["measurebench"]
 
 
+@pytest.mark.slow
 def test_frames_score_as_the_same_values_at_their_times_do(own_releases, tmp_path):
     def run(name, **flags):
         return embench.run("vpb", ByFrame(), tmp_path / name, data=own_releases, limit=1, **flags)["vpb"]
@@ -105,6 +106,7 @@ def test_frames_score_as_the_same_values_at_their_times_do(own_releases, tmp_pat
     assert embench.score(tmp_path / "frames")["vpb"]["scores"] == frames["scores"]
 
 
+@pytest.mark.slow
 def test_a_partial_list_is_not_stretched_here_or_in_a_result_file(releases, tmp_path):
     flags = {"data": releases, "limit": 1}
     scores = embench.run("vpb", ByFrame(slice(1, 4)), tmp_path / "run", method="frames", **flags)["vpb"]["scores"]

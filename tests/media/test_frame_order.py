@@ -180,6 +180,7 @@ def test_a_local_model_gets_other_pixels_with_the_same_tokens(family, clip):
     assert numbers(numbered.media["images"][0]) == SAMPLED[::-1]
 
 
+@pytest.mark.slow
 def test_a_run_shows_the_same_frames_and_words_in_another_order(releases, built, tmp_path, caplog):
     def run(name, data=releases, **flags):
         embench.run(ALL, model := Keeper(), tmp_path / name, data=data, limit=1, max_pixels=3000, **flags)

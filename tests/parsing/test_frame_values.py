@@ -25,8 +25,12 @@ LAYOUTS = {
     "markdown": each("- **Frame {n}:** {v} %"),
     "listed twice": each("{n}. Frame #{n} (2.5s): ~{v}%"),
     "chinese": each("第{n}帧：进度 {v}%"),
-    "gvl": each("Frame {n}: Frame Description: as in frame 1, the jaws are 55% shut, Task Completion Percentages: {v}%"),
-    "gvl in lines": each("### Frame {n}\nFrame Description: 2 cups, 55% full.\nTask Completion Percentage: {v}%", "\n\n"),
+    "gvl": each(
+        "Frame {n}: Frame Description: as in frame 1, the jaws are 55% shut, Task Completion Percentages: {v}%"
+    ),
+    "gvl in lines": each(
+        "### Frame {n}\nFrame Description: 2 cups, 55% full.\nTask Completion Percentage: {v}%", "\n\n"
+    ),
     "value below": each("Frame {n}:\n{v}%"),
     "described": each("Frame {n}: the arm is nearer than in frame 1 - {v}%"),
     "remarks": each("Frame {n}: {v}% (frame 1 was 7%, confidence 90%)"),
@@ -83,7 +87,7 @@ def test_a_reply_that_is_cut_off_anywhere_gives_no_wrong_value(values, layout, s
     assert read.items() <= dict(enumerate(values)).items()
 
 
-@given(st.lists(st.sampled_from([*"0 1 7 . % : , | - \" { } [ ] ( )".split(), " ", "\n", "Frame ", "progress"])))
+@given(st.lists(st.sampled_from([*['0', '1', '7', '.', '%', ':', ',', '|', '-', '"', '{', '}', '[', ']', '(', ')'], " ", "\n", "Frame ", "progress"])))
 def test_any_text_gives_only_frames_that_were_shown(pieces):
     assert set(frame_evidence("".join(pieces), 3).answer or {}) <= {0, 1, 2}
 
@@ -110,6 +114,7 @@ def test_any_text_gives_only_frames_that_were_shown(pieces):
         ("Frame 1: the jaws are 55% open\nFrame 2: they are 20% open\n\n" + PLAIN, ALL),
         (PLAIN + "\nUser: again\nAssistant: Frame 1: 9%\nFrame 2: 9%", ALL),
         ("<think>" + PLAIN, None),
+        ("For each frame: 0, 40, 30, 100", ALL),
         ("[0, 50, 100]", None),
         ("0%, 20%, 40%, 60%, 100%", None),
         ("Frames: 1, 2, 3, 4", None),
