@@ -1,4 +1,4 @@
-"""What `point_in_mask` and `mask_iou` share: masks as references, and coordinates from replies or as numbers."""
+"""What the modules for points and boxes share: masks as references, and coordinates from replies or as numbers."""
 
 import base64
 import os
@@ -57,37 +57,45 @@ def _decode(cell: Mapping[str, Any]) -> Image.Image:
     return image
 
 
-def _foreground_of_array(mask: Any) -> np.ndarray:
+def _picture_of_array(mask: Any) -> Image.Image:
     is_tensor = hasattr(mask, "detach")
     pixels = np.asarray(mask.detach().cpu() if is_tensor else mask)
     is_numeric = pixels.dtype.kind in "biuf"
     if is_numeric and pixels.ndim == 2:
-        return pixels > 0
+        # Bytes are grey levels, as in a file. Any other type says only where the foreground is.
+        return Image.fromarray(pixels if pixels.dtype == np.uint8 else (pixels > 0).astype(np.uint8) * 255)
     if is_numeric and pixels.ndim == 3 and pixels.shape[2] in (2, 3, 4):
-        return foreground_of(Image.fromarray(pixels.astype(np.uint8)))
+        return Image.fromarray(pixels.astype(np.uint8))
     if is_numeric and pixels.ndim >= 3:
         raise InputError(f"a mask's shape must be (height, width) or (height, width, channels), not {pixels.shape}")
     raise InputError(f"a mask must be a picture, not {described(mask)}. {_USE_THE_MASK_COLUMN}")
 
 
-def _foreground(mask: Any) -> np.ndarray:
-    """The foreground of a mask in any form that a dataset's image column takes."""
+def _picture(mask: Any) -> Image.Image:
+    if isinstance(mask, Image.Image):
+        try:
+            return ImageOps.exif_transpose(mask)
+        except OSError as error:
+            raise InputError(f"the mask cannot be read ({error})") from None
+    if isinstance(mask, Mapping):
+        return _decode(mask)
+    if isinstance(mask, bytes | bytearray):
+        return _decode({"bytes": bytes(mask)})
+    if isinstance(mask, str | os.PathLike):
+        return _decode({"path": os.fspath(mask)})
+    return _picture_of_array(mask)
+
+
+def mask_picture(mask: Any) -> Image.Image:
+    """The upright picture of a mask in any form that a dataset's image column takes."""
     if hasattr(mask, "as_py"):
         mask = mask.as_py()
     if is_no_answer(mask):
         raise InputError(f"it is empty, and a mask is needed. {_USE_THE_MASK_COLUMN}")
-    if isinstance(mask, Image.Image):
-        try:
-            return foreground_of(ImageOps.exif_transpose(mask))
-        except OSError as error:
-            raise InputError(f"the mask cannot be read ({error})") from None
-    if isinstance(mask, Mapping):
-        return foreground_of(_decode(mask))
-    if isinstance(mask, bytes | bytearray):
-        return foreground_of(_decode({"bytes": bytes(mask)}))
-    if isinstance(mask, str | os.PathLike):
-        return foreground_of(_decode({"path": os.fspath(mask)}))
-    return _foreground_of_array(mask)
+    picture = _picture(mask)
+    if 0 in picture.size:
+        raise InputError("the mask has no pixels")
+    return picture
 
 
 def _pack(foreground: np.ndarray) -> dict[str, Any]:
@@ -103,12 +111,13 @@ def _unpack(packed: dict[str, Any]) -> np.ndarray:
     return bits.reshape(height, width).astype(bool)
 
 
-def _size_shown(size: Any) -> list[float] | None:
+def checked_size(size: Any) -> list[float] | None:
+    """A picture's (width, height), or None if it is not given."""
     if is_missing(size):
         return None
     sides = numbers(size, "'size'")
     if len(sides) != 2 or min(sides) <= 0:
-        raise InputError(f"'size' must be the (width, height) in pixels that the model saw, not {described(size)}")
+        raise InputError(f"'size' must be the (width, height) of a picture in pixels, not {described(size)}")
     return sides
 
 
@@ -124,7 +133,7 @@ class MaskMetric(CheckedMetric):
         if is_no_answer(prediction) or isinstance(prediction, str):
             return raw_reply(prediction)
         if isinstance(prediction, Mapping):
-            size = _size_shown(as_python(prediction.get("size")))
+            size = checked_size(as_python(prediction.get("size")))
             return raw_reply(prediction, ["size"]) | {"size": size}
 
         expected = f"a reply, [{', '.join(self.coordinate_names)}] or []"
@@ -133,10 +142,7 @@ class MaskMetric(CheckedMetric):
         return {"fractions": numbers(prediction, "the coordinates", finite=False)}
 
     def check_reference(self, reference: Any) -> dict[str, Any]:
-        foreground = _foreground(reference)
-        if foreground.size == 0:
-            raise InputError("the mask has no pixels")
-        return _pack(foreground)
+        return _pack(foreground_of(mask_picture(reference)))
 
     def coordinates_and_masks(
         self, predictions: list[Any], references: list[Any], options: CoordinateOptions

@@ -52,7 +52,8 @@ def foreground_of(item: Item) -> np.ndarray:
     return _foreground(item.mask, item.picture)
 
 
-def _size_seen(item: Item, reply: Reply, scoring: Scoring) -> Sequence[int]:
+def size_seen(item: Item, reply: Reply, scoring: Scoring) -> Sequence[int]:
+    """The (width, height) that a reply's pixels refer to."""
     if size := shown_picture(reply.shown).get("size"):
         return list(size)
     height, width = foreground_of(item).shape
@@ -74,6 +75,35 @@ def _mask_of_box(box: Sequence[float], picture: Media) -> IO[bytes]:
     return io.BytesIO(encode(mask, "PNG", exif=upright))
 
 
+def region_from_table(record: Record, media: Mapping[str, Media | None]) -> Row:
+    """Nothing for a row of a user's table that has a mask, and otherwise the mask of the box in its `answer`."""
+    if media["mask"]:
+        return {}
+    picture = media["image"]
+    numbers = re.findall(r"[^\s,;()\[\]]+", as_text(record.get("answer")))
+    box = [table_number(record, number) for number in numbers[:9]]
+    is_region = len(box) == 4 and 0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1
+    if not picture or not is_region:
+        raise record.error("it needs a picture and a 'mask', or an 'answer' x1, y1, x2, y2 in fractions of the picture")
+    mask = Media(f"{record.where}, answer", functools.partial(_mask_of_box, box, picture))
+    return {"reference": box, "mask": mask}
+
+
+def axes_sentence(variables: Mapping[str, Any]) -> str:
+    """What a prompt says about the declared coordinates."""
+    scale = _SCALES[variables["coordinates"]]
+    if variables["coordinates"] == "pixel" and variables["size"]:
+        scale += f" The picture is {variables['size']} pixels."
+    return f"x runs to the right and y downwards from the picture's top-left corner, {scale}"
+
+
+def closing_sentence(variables: Mapping[str, Any], noun: str) -> str:
+    """The last words of a prompt. Reasoning is to hold no coordinates, which official rules would take for answers."""
+    if not variables["cot"]:
+        return f"Reply with only the {noun}."
+    return f'Reason step by step, without writing coordinates. Then write a last line "Answer:" followed by the {noun}.'
+
+
 class _OnPicture(Kind):
     noun: str
     # How many numbers an answer has.
@@ -87,21 +117,11 @@ class _OnPicture(Kind):
         raise NotImplementedError
 
     def instructions(self, variables: Mapping[str, Any]) -> str:
-        scale = _SCALES[variables["coordinates"]]
-        if variables["coordinates"] == "pixel" and variables["size"]:
-            scale += f" The picture is {variables['size']} pixels."
-        closing = f"Reply with only the {self.noun}."
-        if variables["cot"]:
-            closing = (
-                "Reason step by step, without writing coordinates. "
-                f'Then write a last line "Answer:" followed by the {self.noun}.'
-            )
         first, second = variables["axis_order"]
-        axes = f"x runs to the right and y downwards from the picture's top-left corner, {scale}"
-        return "\n".join([self.form(first, second), axes, closing])
+        return "\n".join([self.form(first, second), axes_sentence(variables), closing_sentence(variables, self.noun)])
 
     def evidence(self, item: Item, reply: Reply, scoring: Scoring) -> Evidence[_Location]:
-        size = _size_seen(item, reply, scoring)
+        size = size_seen(item, reply, scoring)
         found = coordinates_evidence(reply.text, self.count, size, reply.finish == "length")
         if found.answer is None:
             return Evidence(None, found.rule, found.span)
@@ -131,18 +151,7 @@ class _OnPicture(Kind):
         return convention_warnings(scores, scoring)
 
     def from_table(self, record: Record, media: Mapping[str, Media | None]) -> Row:
-        if media["mask"]:
-            return {}
-        picture = media["image"]
-        numbers = re.findall(r"[^\s,;()\[\]]+", as_text(record.get("answer")))
-        box = [table_number(record, number) for number in numbers[:9]]
-        is_region = len(box) == 4 and 0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1
-        if not picture or not is_region:
-            raise record.error(
-                "it needs a picture and a 'mask', or an 'answer' x1, y1, x2, y2 in fractions of the picture"
-            )
-        mask = Media(f"{record.where}, answer", functools.partial(_mask_of_box, box, picture))
-        return {"reference": box, "mask": mask}
+        return region_from_table(record, media)
 
 
 class Point(_OnPicture):

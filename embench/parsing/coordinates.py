@@ -115,7 +115,7 @@ def _standard_name(name: str) -> str:
     return {"width": "w", "height": "h"}.get(name, name)
 
 
-def _by_legend(text: str, stated: Stated) -> Stated:
+def by_legend(text: str, stated: Stated) -> Stated:
     """The numbers as a legend just before or after them says that they are laid out."""
     before = list(_LEGEND.finditer(text, max(0, stated.start - 120), stated.start))
     legend = before[-1] if before else _LEGEND.search(text, stated.end, stated.end + 70)
@@ -130,7 +130,7 @@ def _by_legend(text: str, stated: Stated) -> Stated:
     return stated
 
 
-def _groups(text: str) -> Iterator[Stated]:
+def _groups(text: str, follows_legends: bool) -> Iterator[Stated]:
     """Runs of numbers that are bracketed, tagged, alone on a line, or plainly a pair of decimals."""
     for match in at_both_ends(_GROUP.finditer(text), _MOST_MATCHES):
         numbers = _NUMBER.findall(match[0])
@@ -158,7 +158,8 @@ def _groups(text: str) -> Iterator[Stated]:
             if is_enclosed and _is_outline(corners):
                 yield _around(corners)
         elif is_enclosed or ((is_alone or are_decimals or follows_a_label) and not match["unit"]):
-            yield _by_legend(text, _stated(*match.span(), numbers))
+            stated = _stated(*match.span(), numbers)
+            yield by_legend(text, stated) if follows_legends else stated
 
 
 def _named(text: str) -> Iterator[Stated]:
@@ -242,7 +243,7 @@ def _is_outline(points: Sequence[Stated]) -> bool:
     return len(corners) == 4
 
 
-def _outermost(shapes: list[Stated]) -> list[Stated]:
+def outermost(shapes: list[Stated]) -> list[Stated]:
     """In order, without those that are part of another."""
     kept: list[Stated] = []
     for shape in sorted(shapes, key=lambda shape: (shape.start, -shape.end)):
@@ -258,13 +259,17 @@ def _is_scale(text: str, shape: Stated) -> bool:
     return is_a_range and bool(re.search(r"(?i)\b(?:in|to|within|between|range|of) \[$", lead))
 
 
-def shapes_in(text: str, wants_box: bool) -> list[Stated]:
-    """The points and boxes of a text, in order. Numbers in an object's label count only if there are no others."""
-    shapes = _outermost([*_groups(text), *_named(text), *_in_ranges(text), *_in_tokens(text)])
+def single_shapes(text: str, follows_legends: bool = True) -> list[Stated]:
+    """The points and boxes that are each written as one. Numbers in a label count only if there are no others."""
+    shapes = outermost([*_groups(text, follows_legends), *_named(text), *_in_ranges(text), *_in_tokens(text)])
     shapes = [shape for shape in shapes if not _is_scale(text, shape)]
     in_labels = {at for label in _LABEL.finditer(text) for at in range(*label.span())}
-    shapes = [shape for shape in shapes if shape.start not in in_labels] or shapes
+    return [shape for shape in shapes if shape.start not in in_labels] or shapes
 
+
+def shapes_in(text: str, wants_box: bool) -> list[Stated]:
+    """The points and boxes of a text, in order, with the boxes that it gives by their corners."""
+    shapes = single_shapes(text)
     points = [shape for shape in shapes if not shape.is_box]
     boxes = [_box_from(text, points[at : at + 4], wants_box) for at in range(len(points))]
-    return _outermost([*shapes, *filter(None, boxes)])
+    return outermost([*shapes, *filter(None, boxes)])

@@ -31,7 +31,7 @@ from embench.parsing.evidence import Evidence, Rule
 from embench.parsing.final_part import read_final_part
 from embench.parsing.reply_text import ANSWER_MARKER
 
-_MARKER = re.compile(
+PLACE_MARKER = re.compile(
     ANSWER_MARKER.pattern + r"|\bfinal (?:bounding box|coordinates?|location|position)\s?(?::|is\b|are\b)"
     r"|^(?:result|output|conclusion):",
     re.IGNORECASE | re.MULTILINE,
@@ -87,14 +87,17 @@ def _is_bare(text: str) -> bool:
     return not any(map(str.isalnum, _MARKUP.sub("", text)))
 
 
+def is_aside(text: str, start: int, end: int) -> bool:
+    """Whether the words around these coordinates deny them, or show that they are not offered as a place."""
+    return bool(_ASIDE_BEFORE.search(text, max(0, start - 50), start) or _ASIDE_AFTER.match(text, end))
+
+
 def _offered(text: str, count: int, size: Sequence[float]) -> list[Stated]:
     """The points and boxes that could be the answer, in order."""
     shapes = [
         shape
         for shape in shapes_in(text, wants_box=count == 4)
-        if len(shape.values) >= count
-        and not _ASIDE_BEFORE.search(text, max(0, shape.start - 50), shape.start)
-        and not _ASIDE_AFTER.match(text, shape.end)
+        if len(shape.values) >= count and not is_aside(text, shape.start, shape.end)
     ]
     # "From (0, 0) to (640, 480)" describes the convention, unless nothing else is offered.
     corners = {0, 1, 100, 1000, *size}
@@ -187,7 +190,7 @@ def _in_prose(text: str, shapes: list[Stated], count: int) -> tuple[Stated | Non
 
 
 def _ranked(text: str, shapes: list[Stated], count: int, cut: bool) -> Iterator[tuple[Stated | None, Rule]]:
-    found = markers(text, _MARKER)
+    found = markers(text, PLACE_MARKER)
     if joined_by_or(text, found):
         yield None, Rule.HEDGED
     found = by_rank(found)
