@@ -13,6 +13,7 @@ from embench.errors import counted
 from embench.report.runs import Run, by_benchmark, metrics_of
 from embench.scoring.intervals import cluster_counts, interval, point_estimates, resample
 from embench.scoring.summary import metrics_in
+from embench.scoring.totals import run_totaller
 from embench.types import PROTOCOLS, Metric, Score, Values
 
 # What makes two runs different models, which is the point of comparing them.
@@ -66,7 +67,7 @@ class _Estimates:
 
 def _estimates(benchmark: Benchmark, runs: Sequence[Sequence[Score]], protocol: str) -> list[_Estimates]:
     """Each run's estimates, on the same draws. The runs' scores are of the same items, in the same order."""
-    totallers = [benchmark.totals(scores, protocol) for scores in runs]
+    totallers = [run_totaller(benchmark, scores, protocol) for scores in runs]
     draws = resample(totallers, runs[0])
     return [
         _Estimates(point_estimates(totaller, len(runs[0])), own_draws)
@@ -84,6 +85,8 @@ def _difference(
     found: dict[str, Any] = {}
     for scope, values in first.totals.items():
         for name, ours in values.items():
+            if name not in second.totals[scope]:  # Only one of the runs rotated the options.
+                continue
             theirs = second.totals[scope][name]
             difference = None if ours is None or theirs is None else ours - theirs
             bounds = interval(first.draws[scope][name] - second.draws[scope][name], clusters.get(scope, 0))

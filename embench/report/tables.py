@@ -1,6 +1,5 @@
 """A summary as tables."""
 
-import statistics
 from collections.abc import Mapping, Sequence
 
 from embench.errors import counted
@@ -76,17 +75,20 @@ def direction_notes(summary: Summary) -> list[str]:
     return found
 
 
-def passes_note(summary: Summary) -> list[str]:
-    """How the headline varies between the passes of --samples, if the run has several."""
-    samples = summary.get("samples") or {}
-    scores = [score for score in samples.get("scores", ()) if score is not None]
-    if len(scores) < 2:
-        return []
-    metric = headline_of(summary)
-    mean, deviation = figure(statistics.fmean(scores), metric), figure(samples["sd"], metric)
-    return [
-        f"Over {len(scores)} passes, the official {metric.name} has mean {mean} and standard deviation {deviation}."
-    ]
+def repeats_notes(summary: Summary) -> list[str]:
+    """If items were asked several times: how the headline varies between passes, and the counts by reply."""
+    found = []
+    if samples := summary.get("samples"):
+        metric = headline_of(summary)
+        mean, _ = score_and_interval(summary, "official", "overall", metric)
+        spread = f"mean {figure(mean, metric)} and standard deviation {figure(samples['sd'], metric)}"
+        found.append(f"Over {len(samples['scores'])} passes, the official {metric.name} has {spread}.")
+    if replies := summary.get("replies"):
+        faults = f"{replies['unparsed']} unparsed, {replies['truncated']} truncated"
+        found.append(
+            f"{counted(replies['total'], 'reply', 'replies')}: {faults}. An item counts as such if one reply is."
+        )
+    return found
 
 
 def no_intervals_note(summary: Summary) -> list[str]:
@@ -123,7 +125,7 @@ def counts_note(summary: Summary) -> str:
 
 def notes(summary: Summary) -> list[str]:
     """What a reader should know about a run's scores, besides its counts and warnings."""
-    found = [*passes_note(summary), _interval_note(summary)]
+    found = [*repeats_notes(summary), _interval_note(summary)]
     if versions := summary.get("model_versions"):
         found.append(f"The model's version: {', '.join(versions)}.")
     if summary["usage"]:

@@ -13,7 +13,7 @@ from embench.report.tables import (
     direction_notes,
     levels,
     no_intervals_note,
-    passes_note,
+    repeats_notes,
     run_title,
     warnings,
     with_arrow,
@@ -73,7 +73,7 @@ def brief_table(summary: Summary) -> Table:
             label = scope if name == names[0] else ""
             rows.append([label, *_scores(summary, scope, metric), *levels(summary, scope, metric).values()])
     header = ["scope", "metric", *PROTOCOLS, *levels(summary, "overall", headline_of(summary))]
-    notes = [*direction_notes(summary), *passes_note(summary), counts_note(summary), *no_intervals_note(summary)]
+    notes = [*direction_notes(summary), counts_note(summary), *repeats_notes(summary), *no_intervals_note(summary)]
     if departures := len(summary["departures"]):
         notes.append(
             f"summary.md lists {counted(departures, 'departure', 'departures')} from the publisher's protocol."

@@ -1,5 +1,6 @@
 """Turns result files into a run folder, and a run folder into result files."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,8 +22,11 @@ from embench.store.folder import RunFolder
 from embench.store.journal import Journal
 from embench.store.records import StoredFailure, StoredReply
 from embench.strategies import with_shuffling
+from embench.strategies.repeated import Repeat
 from embench.support.files import replacing, write_atomically
 from embench.types import ANSWER, Item, Reply
+
+log = logging.getLogger("embench")
 
 
 def _require_one_reply(selection: Selection) -> None:
@@ -98,34 +102,38 @@ def import_predictions(named: Named, paths: Sequence[Path], out: Path, options: 
     return folder, selection
 
 
-def _answered(folder: RunFolder, selection: Selection) -> list[tuple[Item, Reply]]:
-    """Each reply with its item as the model was asked it."""
+def _answered(folder: RunFolder, selection: Selection, sample: int) -> list[tuple[Item, Reply]]:
+    """Each reply of one pass, with its item as the model was asked it."""
     _require_one_reply(selection)
     run = folder.read_run()
     replies = folder.replies_in_use(run)
     strategy = with_shuffling(selection.benchmark.strategy, run.settings)
     answered = []
     for item in selection.items:
-        if item.id in replies:
-            reply = replies[item.id][ANSWER]
+        if reply := replies.get(item.id, {}).get(Repeat(sample).step_name(ANSWER)):
             answered.append((as_answered(strategy.variants(item)[ANSWER], reply), reply.as_reply()))
     return answered
 
 
 def export_predictions(scored: Sequence[tuple[RunFolder, Selection]], out: Path) -> None:
-    """Writes runs in their publishers' forms. A benchmark's direct and cot runs go together."""
+    """Writes runs in their publishers' forms. A benchmark's direct and cot runs go together, and passes apart."""
     by_benchmark: dict[str, list[tuple[RunFolder, Selection]]] = {}
     for folder, selection in scored:
         by_benchmark.setdefault(selection.benchmark.name, []).append((folder, selection))
     for name, runs in by_benchmark.items():
         settings = [folder.read_run().settings for folder, _ in runs]
-        answered = {each.prompt: _answered(*run) for each, run in zip(settings, runs, strict=True)}
-        is_one_model = len({(each.model, each.shuffle_options) for each in settings}) == 1
-        if len(answered) < len(runs) or not is_one_model:
+        is_one_model = len({(each.model, each.shuffle_options, each.samples) for each in settings}) == 1
+        if len({each.prompt for each in settings}) < len(runs) or not is_one_model:
             raise InputError(f"only one model's direct and cot runs of {name} can be written together")
         last_part_of_name = re.split("[:/]", settings[0].model)[-1]
         model = re.sub(r"[^\w.-]+", "-", last_part_of_name)
         _, selection = runs[0]
-        for path, text in selection.benchmark.prediction_files(answered, model, settings[0]).items():
-            (out / path).parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(out / path, text)
+        if any(each.circular for each in settings):
+            log.warning("%s: a result file holds one reply an item, so only the first rotation is written", name)
+        samples = settings[0].samples
+        for sample in range(samples):
+            answered = {each.prompt: _answered(*run, sample) for each, run in zip(settings, runs, strict=True)}
+            place = out / f"pass-{sample}" if samples > 1 else out
+            for path, text in selection.benchmark.prediction_files(answered, model, settings[0]).items():
+                (place / path).parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(place / path, text)

@@ -22,9 +22,10 @@ ODD_NAME = "[é_1] 50% & |$x$| \\input{a} 模型 🙂"
 MISSES = {"best": range(4), "tied": range(4, 8), "close": range(6, 12), "worse": range(24)}
 
 
-def quiz(folder, name, misses=(), answered=40, answer="A", **flags):
+def quiz(folder, name, /, misses=(), answered=40, answer="A", **flags):
     """Scores replies to a table of 40 questions into folder/name."""
-    rows = [{"id": f"q{at}", "question": f"{at}?", "options": ["x", "y"], "answer": answer} for at in range(40)]
+    row = {"question": "Which?", "options": ["x", "y"], "answer": answer}
+    rows = [{"id": f"q{at}", "image": f"{at}.png", **row} for at in range(40)]
     (folder / answer).mkdir(exist_ok=True)
     given = [{"id": f"q{at}", "text": "B" if at in misses else answer} for at in range(answered)]
     table = write_lines(folder / answer / "quiz.jsonl", rows)
@@ -40,10 +41,9 @@ def curve(level):
 def runs(releases, tmp_path_factory):
     out = tmp_path_factory.mktemp("table")
     for name, misses in MISSES.items():
-        quiz(out, name, misses)
+        quiz(out, name, misses, name=name)
     for name, level in (("best", 80), ("worse", -100)):
         embench.run("vpb", curve(level), out / f"{name}_vpb", data=releases, baseline="blind", name=name)
-        embench.score(out / name, name=name)
     return [out / name for name in (*MISSES, "best_vpb", "worse_vpb")]
 
 

@@ -12,6 +12,7 @@ from helpers import ALL, EMBENCH, adapter, process, replies, summary, write_line
 
 import embench
 from embench.benchmarks import BENCHMARKS, get_benchmark
+from embench.cli import main
 from embench.running import run as run_module
 from embench.running.selection import Selection
 
@@ -25,8 +26,6 @@ def closing_lines(printed):
 
 
 def test_all_runs_what_it_can_and_ends_with_a_line_for_each(capsys, releases, tmp_path):
-    from embench.cli import main
-
     status = main(list(map(str, ["run", "all", "--data", releases, "--out", tmp_path, "--name", "Ours", *QUICK])))
     printed, warned = capsys.readouterr()
     closing = closing_lines(printed)
