@@ -41,16 +41,17 @@ def control_departures(settings: Settings, scores: Sequence[Score]) -> list[str]
 def protocol_departures(benchmark: Benchmark, run: RunRecord, scores: Sequence[Score]) -> list[str]:
     """How the items were asked and scored differently."""
     settings = run.settings
+    found = []
     if run.imported:
-        found = ["replies made elsewhere, under settings that embench cannot check"]
-    else:
-        found = ["the user's own prompt" if settings.own_template else "our wording of the prompt"]
-    if settings.baseline == "ramp":  # It has no prompt.
-        found = []
+        found.append("replies made elsewhere, under settings that embench cannot check")
+    elif settings.baseline != "ramp":
+        found.append("the user's own prompt" if settings.own_template else "our wording of the prompt")
     found += declared_departures(settings)
     found += _order_departures(settings)
-    if settings.max_new_tokens not in (None, benchmark.max_new_tokens):
-        found.append(f"at most {settings.max_new_tokens} new tokens, not the usual {benchmark.max_new_tokens}")
+    usual_limit = benchmark.token_limit(settings)
+    if settings.max_new_tokens not in (None, usual_limit) or settings.tokens_per_frame:
+        more = f" and {settings.tokens_per_frame} for each frame" if settings.tokens_per_frame else ""
+        found.append(f"at most {settings.max_new_tokens} new tokens{more}, not the usual {usual_limit}")
 
     arguments = settings.identity.get("model_arg", {})
     if decoding := {name: value for name, value in arguments.items() if name in _DECODING_ARGUMENTS}:

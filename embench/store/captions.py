@@ -26,7 +26,9 @@ class Captions:
         if not self._texts:
             return None
         try:
-            text = self._texts.get(self.key(request)) or self._texts.get(format1.caption_key(request, self.settings))
+            text = self._texts.get(self.key(request))
+            if not text and not self.settings.frame_order:  # Format 1 captioned frames only in their own order.
+                text = self._texts.get(format1.caption_key(request, self.settings))
         except ItemError:
             return None
         return Reply(request.id, text) if text else None

@@ -11,8 +11,9 @@ from embench.errors import InputError
 from embench.metrics.base import CheckedMetric, Options
 from embench.metrics.inputs import as_python, described, is_no_answer, number, numbers, raw_reply, require_keys
 from embench.metrics.vpb_progress.progress_rule import score_record, totals
-from embench.metrics.vpb_progress.reply_rule import careful_prediction, official_prediction
+from embench.metrics.vpb_progress.reply_rule import careful_prediction, frame_prediction, official_prediction
 from embench.parsing.curve import parse_curve
+from embench.parsing.frame_values import frame_evidence
 
 _USAGE = """
 Args:
@@ -24,6 +25,7 @@ Args:
     threshold: The final progress that counts as success (90).
     clip: The (low, high) to clip predictions to (by default they are not clipped).
     interpolate: If False, the official protocol leaves out the reference's frames that a prediction lacks.
+    method: "frames" if the replies give each numbered frame's value, as in "Frame 3: 40%". The default is "curve".
 
 Returns:
     mae, prc, voc, tsa, f1_success, f1_failure, macro_f1, ap_positive, ap_negative, macro_ap: The overall metrics.
@@ -43,14 +45,18 @@ class ProgressOptions(Options):
         threshold: The final progress that counts as success.
         clip: The (low, high) to clip predictions to. Either may be None.
         interpolate: If False, the official protocol leaves out the reference's frames that a prediction lacks.
+        method: "frames" if the replies give each numbered frame's value, or "curve" if they give times.
     """
 
     threshold: float = 90.0
     clip: Sequence[float] | None = None
     interpolate: bool = True
+    method: str = "curve"
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.method not in ("curve", "frames"):
+            raise InputError(f"method must be 'curve' or 'frames', not {described(self.method)}")
         if not _is_number(self.threshold):
             raise InputError(f"threshold must be a number, not {described(self.threshold)}")
         if self.clip is not None and not _is_range(self.clip):
@@ -96,7 +102,7 @@ def _anchors(reference: Mapping[str, Any]) -> dict[str, list[float]]:
 
 
 def _raw_prediction(prediction: Mapping[str, Any]) -> dict[str, Any]:
-    reply = raw_reply(prediction, ["input_frames", "fps"])["reply"]
+    reply = raw_reply(prediction, ["input_frames", "fps"])
     require_keys(prediction, ["input_frames", "fps"])
     input_frames = numbers(prediction["input_frames"], "'input_frames'")
     if not input_frames:
@@ -104,13 +110,18 @@ def _raw_prediction(prediction: Mapping[str, Any]) -> dict[str, Any]:
     fps = number(prediction["fps"], "'fps'")
     if not 0 < fps < math.inf:
         raise InputError(f"'fps' must be above 0, not {fps}")
-    return {"reply": reply, "input_frames": input_frames, "fps": fps}
+    return reply | {"input_frames": input_frames, "fps": fps}
 
 
-def _curve_to_score(prediction: dict[str, Any], protocol: str) -> dict[str, Any]:
+def _curve_to_score(prediction: dict[str, Any], options: ProgressOptions) -> dict[str, Any]:
     if "reply" not in prediction:
         return prediction
-    if protocol == "official":
+    if options.method == "frames":
+        frames = prediction["input_frames"]
+        evidence = frame_evidence(prediction["reply"], len(frames), prediction["truncated"])
+        if evidence.span:
+            return frame_prediction(evidence.answer or {}, frames)
+    if options.protocol == "official":
         return official_prediction(prediction["reply"], prediction["input_frames"])
     return careful_prediction(parse_curve(prediction["reply"]), prediction["fps"])
 
@@ -157,7 +168,7 @@ class VpbProgress(CheckedMetric):
     def score(self, predictions: list[Any], references: list[Any], options: ProgressOptions) -> dict[str, Any]:
         records = []
         for prediction, reference in zip(predictions, references, strict=True):
-            curve = _curve_to_score(prediction, options.protocol)
+            curve = _curve_to_score(prediction, options)
             record = score_record(
                 curve, reference, options.protocol, options.threshold, options.clip, options.interpolate
             )

@@ -12,11 +12,15 @@ from helpers import ALL, replies, summary
 from PIL import Image
 
 import embench
-from embench.config import Options
+from embench.config import Options, Settings
 from embench.errors import InputError
 from embench.media import sample_frames, video
 from embench.media.views import load_views
 from embench.models import get_model
+from embench.store.captions import Captions
+from embench.store.folder import RunFolder
+from embench.store.format1 import caption_key
+from embench.store.records import StoredCaption
 from embench.types import Clip, Media, Model, Picture, Reply, Request, Text
 
 ORDERS = ("reversed", "shuffled")
@@ -204,6 +208,16 @@ def test_a_run_shows_the_same_frames_and_words_in_another_order(releases, built,
     assert orders("release", releases) == orders("built", built)
     with pytest.raises(InputError, match='frame_order was "reversed"'):
         run("reversed", frame_order="shuffled", accept_change=["frame_order"])
+
+
+def test_a_caption_in_the_first_format_is_not_taken_for_one_of_reordered_frames(clip, tmp_path):
+    settings = Settings(model="echo", baseline="socratic")
+    request = Request("0", (clip,), "Describe it.", 8)
+    with RunFolder(tmp_path) as folder:
+        folder.captions.append(StoredCaption(key=caption_key(request, settings), media="clip", text="It brightens."))
+    assert Captions(folder, settings).find(request).text == "It brightens."
+    backwards = replace(request, media=(replace(clip, order="reversed"),))
+    assert Captions(folder, replace(settings, frame_order="reversed")).find(backwards) is None
 
 
 def test_captions_are_of_the_reordered_frames(releases, tmp_path):

@@ -87,7 +87,7 @@ def test_a_reply_that_is_cut_off_anywhere_gives_no_wrong_value(values, layout, s
     assert read.items() <= dict(enumerate(values)).items()
 
 
-@given(st.lists(st.sampled_from([*['0', '1', '7', '.', '%', ':', ',', '|', '-', '"', '{', '}', '[', ']', '(', ')'], " ", "\n", "Frame ", "progress"])))
+@given(st.lists(st.sampled_from([*'017.%:,|-"{}[]() \n', "Frame ", "progress"])))
 def test_any_text_gives_only_frames_that_were_shown(pieces):
     assert set(frame_evidence("".join(pieces), 3).answer or {}) <= {0, 1, 2}
 
