@@ -44,6 +44,12 @@ _EXPLAINS = re.compile(r" (?:\w+ly )?(?:based|clear|obvious|evident|supported|\w
 _DESCRIBES = re.compile(
     r" (?:is|are|has|shows|says|would) (?!(?:\w+ ){0,2}(?:correct|right|best|answer|most|\w+e(?:r|st))\b)"
 )
+# A whole reply such as "There are no chairs in the picture.", which gives a count of 0.
+_COUNTS_NONE = re.compile(
+    r"(?:none|(?:there (?:is|are)|i (?:can )?see) no(?:ne)?\b"
+    r"(?! (?:\w+ )?(?:than|way|means|answer|option|information|image\b|picture\b|photo\b))[a-z -]{0,80})\.?",
+    re.IGNORECASE,
+)
 _MOST_SENTENCES_AFTER_MARKERS = 5
 
 
@@ -93,7 +99,10 @@ def _ranked_evidence(text: str, cut: bool, options: Options) -> Iterator[Evidenc
         yield Evidence(None, Rule.NOTHING)
     if len(text) < 60 and (letter := options.shortened(text)):
         yield Evidence(letter, Rule.MENTIONED, (0, len(text)))
-    yield argued_for(text, options)
+    argued = argued_for(text, options)
+    if argued.rule == Rule.NOTHING and _COUNTS_NONE.fullmatch(text) and (letter := options.quoted_by("0")):
+        yield Evidence(letter, Rule.MENTIONED, (0, len(text)))
+    yield argued
 
 
 def _strongest_evidence(text: str, cut: bool, options: Options) -> Evidence[str]:

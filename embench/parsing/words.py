@@ -28,6 +28,8 @@ _SPELLINGS = {
     "zigzag": "zigzagging zigzagged",
     "plac": "spot",
     "gray": "grey",
+    "further": "farther",
+    "closer": "nearer",
     "go": "goes going went",
     "counterclockwis": "anticlockwise",
 }
