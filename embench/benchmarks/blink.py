@@ -11,6 +11,7 @@ from embench.benchmarks.listed_options import ListedOptionsBenchmark, prompt_col
 from embench.benchmarks.published import published_table
 from embench.config import Scoring, Settings
 from embench.data.folder import Folder
+from embench.data.json_stream import json_members
 from embench.data.records import Record, as_text, only_records, record_or_error
 from embench.data.table_release import picture_in, task_name
 from embench.kinds import Grade
@@ -147,7 +148,7 @@ class Blink(ListedOptionsBenchmark):
             if isinstance(record.get("val"), list):
                 yield from only_records(record_or_error(each, record.where) for each in record["val"])
             elif any(key.startswith("val_") for key in record):
-                for idx, text in record.items():
-                    yield Record({"idx": idx, "text": text}, record.where)
+                for member in json_members(path):  # A record's keys are folded, and these are needed as they are.
+                    yield Record({"idx": member.key, "text": member.value}, member.where)
             else:
                 yield record

@@ -99,6 +99,11 @@ def _question_parts(item: Item, keeps_request: bool) -> Sequence[Part]:
     return interleaved(text, [Picture(media) for media in item["images"]], places)
 
 
+def _has_moved_marks(score: Score) -> bool:
+    marks = {mark for text in score.facts.get("options", {}).values() for mark in re.findall(r"\b[A-H]\b", text)}
+    return len(marks) > 1 and not score.facts.get("fixed_options")
+
+
 class ListedOptionsBenchmark(LeaderboardBenchmark):
     """Its rows come from `listed_columns`. When a strategy reorders an item's options, its text follows them."""
 
@@ -124,10 +129,17 @@ class ListedOptionsBenchmark(LeaderboardBenchmark):
         return score
 
     def departures(self, settings: Settings, scoring: Scoring, scores: Sequence[Score]) -> list[str]:
-        fixed = [score.id for score in scores if score.facts.get("fixed_options")]
-        if not fixed or (settings.shuffle_options is None and not settings.circular):
+        if settings.shuffle_options is None and not settings.circular:
             return []
-        return [
-            f"{counted(len(fixed), 'question keeps its', 'questions keep their')} order of options, which are bare "
-            f"marks, hold pictures or were not found ({listing(fixed, 3)})"
-        ]
+        found = []
+        if fixed := [score.id for score in scores if score.facts.get("fixed_options")]:
+            found.append(
+                f"{counted(len(fixed), 'question keeps its', 'questions keep their')} order of options, which are "
+                f"bare letters, hold pictures or were not found ({listing(fixed, 3)})"
+            )
+        if marked := sum(map(_has_moved_marks, scores)):
+            found.append(
+                f'in {counted(marked, "question", "questions")}, options such as "Point A" may stand under another '
+                "letter; a bare letter is read as the option's, not as the mark's"
+            )
+        return found
