@@ -7,7 +7,15 @@ from embench.config import PathLike
 from embench.hub.bundle import bundle, source_path
 from embench.support.files import namespace, replacing
 
-METRICS = ("interval_match", "mask_iou", "multiple_choice", "point_in_mask", "relative_accuracy", "vpb_progress")
+METRICS = (
+    "interval_match",
+    "mask_iou",
+    "multiple_choice",
+    "point_in_mask",
+    "points_in_mask",
+    "relative_accuracy",
+    "vpb_progress",
+)
 _REQUIREMENTS = "datasets\nevaluate\nnumpy\npillow\n"
 
 

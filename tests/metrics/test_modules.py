@@ -32,6 +32,7 @@ PERFECT = {
     "mask_iou": (MASK, "(0.5, 0, 1, 0.495)", [0.5, 0, 1, 0.495], "iou"),
     "multiple_choice": (QUESTION, "It is the blue bowl.", "B", "accuracy"),
     "point_in_mask": (MASK, "(0.75, 0.25)", [0.75, 0.25], "accuracy"),
+    "points_in_mask": (MASK, "[(0.75, 0.25), (0.8, 0.1)]", [[0.75, 0.25]], "accuracy"),
     "relative_accuracy": ({"answer": 230, "question": "In cm?"}, "About 2.3 m.", 230, "mra"),
     "vpb_progress": (TRUTH, RAW_CURVE, CURVE, "prc"),
 }
