@@ -151,10 +151,8 @@ class PointBench(PointingBenchmark):
     def request(self, row: Mapping[str, Any], settings: Settings, template: Template, caption: str = "") -> Request:
         if row["given_points"]:  # They are part of the question, so that a user's own template keeps them.
             size = "" if settings.baseline else template.size
-            row = {
-                **row,
-                "question": f"{row['question']}\n{_given_points_sentence(row['given_points'], settings, size)}",
-            }
+            given = _given_points_sentence(row["given_points"], settings, size)
+            row = {**row, "question": f"{row['question']}\n{given}"}
         return super().request(row, settings, template, caption)
 
     def format_request(self, item: Item, variables: Mapping[str, Any]) -> str:

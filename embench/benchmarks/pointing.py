@@ -85,9 +85,8 @@ class PointingBenchmark(LeaderboardBenchmark):
 
     def wording(self, item: Item, settings: Settings) -> Sequence[Part]:
         request = _FORMAT_REQUEST.search(item.question)
-        if not request or self._keeps_request(
-            item, settings.coordinates, settings.axis_order, settings.prompt == "cot"
-        ):
+        cot = settings.prompt == "cot"
+        if not request or self._keeps_request(item, settings.coordinates, settings.axis_order, cot):
             return item.question_parts
         return [Text(item.question[: request.start()].rstrip())]
 
@@ -117,9 +116,8 @@ class PointingBenchmark(LeaderboardBenchmark):
             replies = counted(len(stopping), "reply", "replies")
             found.append(f"{replies} that would stop the publisher's evaluator scored wrong: {listing(stopping, 3)}")
         if resized := sum(bool(score.facts.get("resized")) for score in scores):
-            found.append(
-                f"the model saw {counted(resized, 'picture', 'pictures')} at another size, to which it pointed"
-            )
+            pictures = counted(resized, "picture was", "pictures were")
+            found.append(f"{pictures} shown resized, and the replies are scaled back for the official rule")
         return found
 
     def _reader_departures(self, coordinates: str, axis_order: str) -> list[str]:

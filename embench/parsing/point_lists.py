@@ -19,12 +19,15 @@ _MOLMO2_POINT = re.compile(r"\d+ (\d+) (\d+)")
 # "0.1, 0.2; 0.3, 0.4" would pass for a box too.
 _PAIR = re.compile(rf"({_NUMBER}), ?({_NUMBER})")
 _RUN_OF_PAIRS = re.compile(rf"(?<![\w.,])(?<!, ){_PAIR.pattern}(?:(?: ?[;|] ?| ){_PAIR.pattern})++(?!, ?\d)")
-_FIRST_CORNER = re.compile(r"(?:<box>|(?:top|upper)[- _]?left(?: corner)?(?: is| at)*+\W{0,4}?)[(\[]{1,2}$", re.I)
+_FIRST_CORNER = re.compile(
+    r"(?:<box>|(?:top|upper)[- _]?left(?: corner)?(?: is| at)*+[\"': ]{0,4})[(\[{]{1,2}\"?$", re.IGNORECASE
+)
 _SECOND_CORNER = re.compile(r"\), ?\(|[^\d]{0,20}(?:bottom|lower)[- _]?right[^\d]{0,20}", re.IGNORECASE)
 
 # What may stand between the points of one list: JSON's keys and other values, tags, comments and numbering.
 _GLUE = re.compile(
-    r"\"[^\"\n]{0,600}\"(?:: ?(?:[\d.]++|true|false|null))?|'[^'\n]{0,80}'|<(ref|p|points?)\b[^<>]{0,200}>[^<>]{0,200}</\1>"
+    r"^[\"'](?=[,} />])|\"[^\"\n]{0,600}\"(?:: ?(?:[\d.]++|true|false|null))?|'[^'\n]{0,80}'"
+    r"|<(ref|p|points?)\b[^<>]{0,200}>[^<>]{0,200}</\1>"
     r"|>[^<>]{0,200}</points?>|</?\w{1,12}|(?:#|//) [^\n]{0,200}|\b(?:alt|label|coords)=(?:\"[\d.]{1,8}\s)?"
     r"|\b(?:json|python|and|or|points?(?:_2d)?)\b|和|\d{1,3}[.):]",
     re.IGNORECASE,

@@ -17,7 +17,7 @@ from embench.parsing.coordinates import Stated
 from embench.parsing.cues import CONCLUDES, DECLINES, by_rank, is_supposed, markers, sentence_before
 from embench.parsing.evidence import Evidence, Rule
 from embench.parsing.final_part import read_final_part
-from embench.parsing.geometry import PLACE_MARKER, is_aside
+from embench.parsing.geometry import PLACE_MARKER, coordinates_evidence, is_aside
 from embench.parsing.point_lists import Layout, PointList, is_glue, point_lists
 
 Points = tuple[Stated, ...]
@@ -26,7 +26,7 @@ _FARTHEST_FROM_MARKER = 200
 _GIVES_EXAMPLES = re.compile(r"\b(?:e\.g\.|for example|such as)[:,]?\s?[(\[]{0,2}$", re.IGNORECASE)
 # "... beside the mug at (0.2, 0.3)" says where the mug is.
 _LANDMARK = re.compile(
-    r"\b(?:near|next to|beside|(?:left|right|front) of|above|below|behind|under|between|from|unlike|avoid\w*|and)"
+    r"\b(?:near|next to|beside|(?:left|right|front) of|above|below|behind|under|between|from|unlike|avoid\w*)"
     r" (?:the|an?|that) (?:(?!(?:is|are|other|second|third|last|one)\b)[\w-]++ ?){1,4}?"
     r"(?:,? ?(?:which|that) is(?: located)? at |, at |(?<= )at |(?<= ))[(\[]{1,2}$",
     re.IGNORECASE,
@@ -37,6 +37,10 @@ _LEADS_TO_OTHERS = re.compile(
 )
 _NAMES_THE_ANSWER = re.compile(
     r"\b(?:points?|spots?|locations?|coordinates|positions?|places?|space|area|target|choose|pick|select)\b|坐标|位置",
+    re.IGNORECASE,
+)
+_ENUMERATES = re.compile(
+    r"\b(?:one|another|first|second|third|also|too|both|two|three|several|points|spots|places|locations)\b|\d is\b",
     re.IGNORECASE,
 )
 
@@ -130,7 +134,13 @@ def _after_marker(text: str, end: int, lists: Sequence[PointList]) -> Evidence[P
     return Evidence(found.answer, Rule.MARKED, found.span) if found.answer else None
 
 
-def _strongest_evidence(text: str, cut: bool, size: Sequence[float]) -> Evidence[Points]:
+def _is_listing(text: str, listed: PointList) -> bool:
+    """Whether labelled lines open the reply, or follow the line that introduces them."""
+    before = text[: listed.start].rpartition("\n")[0].strip()
+    return listed.layout == Layout.LABELLED and "\n" not in before and before.endswith(":")
+
+
+def _strongest_evidence(text: str, cut: bool, size: Sequence[float], wants_all: bool) -> Evidence[Points]:
     lists = _offered(text, size)
     for marker in by_rank(markers(text, PLACE_MARKER)):
         if marked := _after_marker(text, marker.end, lists):
@@ -145,16 +155,25 @@ def _strongest_evidence(text: str, cut: bool, size: Sequence[float]) -> Evidence
     if own:
         return _evidence(own[-1:], Rule.LISTED)
     if cut:  # In an unfinished reply, points in later sentences are working, and not an answer.
-        lists = [each for each in lists if each.layout == Layout.LABELLED or "\n" not in text[: each.start]]
-    return _in_prose(text, lists)
+        lists = [each for each in lists if "\n" not in text[: each.start] or _is_listing(text, each)]
+    found = _in_prose(text, lists)
+
+    # Prose that names several places, and does not count them off, may offer one and find its way by the others.
+    are_lone = all(len(listed.shapes) == 1 for listed in lists)
+    if len(found.answer or ()) > 1 and are_lone and not wants_all and not _ENUMERATES.search(text):
+        one = coordinates_evidence(text, 2, size, cut)
+        if one.answer:
+            return Evidence((one.answer,), one.rule, one.span)
+    return found
 
 
-def points_evidence(reply: str, size: Sequence[float], cut: bool = False) -> Evidence[Points]:
+def points_evidence(reply: str, size: Sequence[float], cut: bool = False, wants_all: bool = False) -> Evidence[Points]:
     """The points that the reply commits to, as they are written, and why.
 
     Args:
         reply: The model's reply, whole.
         size: The (width, height) of the picture as the model saw it.
         cut: Whether the reply is unfinished. A list that was cut off counts as far as it goes.
+        wants_all: Whether the question asks for each of several things, so that prose is likely to go through them.
     """
-    return read_final_part(reply, functools.partial(_strongest_evidence, size=size), cut)
+    return read_final_part(reply, functools.partial(_strongest_evidence, size=size, wants_all=wants_all), cut)

@@ -88,15 +88,16 @@ def _verdict(prediction: dict[str, Any], reference: dict[str, Any], options: Poi
     mask = Image.open(io.BytesIO(base64.b64decode(reference["mask"])))
     size = reference["size"] or mask.size
     seen = prediction.get("size") or size
+    goal = publisher.goal(reference["count"])
     points = prediction.get("points")
     if points is None:
         reply = prediction["reply"]
         if options.protocol == "official":
-            case = Case(reply, mask, size, seen, reference["count"], options.scale, options.axis_order)
+            case = Case(reply, mask, size, seen, goal.count, options.scale, options.axis_order)
             return publisher.official(case)
-        stated = points_evidence(reply, seen, is_cut_off(reply, prediction["truncated"])).answer
+        stated = points_evidence(reply, seen, is_cut_off(reply, prediction["truncated"]), goal.is_several).answer
         points = [as_fractions(point, seen, options.scale, options.axis_order) for point in stated or ()]
-    return Verdict(worth(points, FOREGROUNDS[publisher.foreground](mask), publisher.goal(reference["count"])))
+    return Verdict(worth(points, FOREGROUNDS[publisher.foreground](mask), goal))
 
 
 class PointsInMask(CheckedMetric):

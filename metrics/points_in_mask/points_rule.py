@@ -31,6 +31,11 @@ class Goal:
     def of(cls, reference: str | None) -> "Goal":
         return cls(**json.loads(reference or "{}"))
 
+    @property
+    def is_several(self) -> bool:
+        """Whether the question asks for each of several things."""
+        return (self.count or 1) > 1
+
     def as_reference(self) -> str:
         return json.dumps(asdict(self))
 

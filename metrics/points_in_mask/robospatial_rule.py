@@ -1,4 +1,4 @@
-"""RoboSpatial-Home's rule for pointing, as it has been since May 2026: either of the first two points is on the mask."""
+"""RoboSpatial-Home's rule for pointing since May 2026: either of the first two points is on the mask."""
 
 import ast
 import itertools
