@@ -18,6 +18,8 @@ log = logging.getLogger("embench")
 _NOT_RUN = "–"
 _TERMINAL_COLUMNS = 100
 _TERMINAL_MARKS = {"best": "★", "close": "≈"}
+# In a LaTeX table with more columns than this, the headings are turned on their side.
+_MOST_LEVEL_HEADINGS = 7
 _LATEX_MARKS = {"best": r"\textbf", "close": r"\underline"}
 _LATEX_SIGNS = {
     "†": r"\dag{}",
@@ -72,16 +74,17 @@ def _legend(table: Standings, best: str, close: str) -> list[str]:
         if _unit(column):
             direction = "higher" if column.metric.higher_is_better else "lower"
             scale = "in percent" if column.metric.is_fraction else "on its own scale"
-            notes.append(f"{column.name} is {column.metric.name}, {scale}; {direction} is better.")
-    careful = [column.name for column in table.columns if column.protocol == "careful"]
+            notes.append(f"{column.title} is {column.metric.name}, {scale}; {direction} is better.")
+    careful = [column.title for column in table.columns if column.protocol == "careful"]
     if 0 < len(careful) < len(table.columns):
         notes.append(f"Careful scores, as there is no publisher's rule: {', '.join(careful)}.")
     if any(cell.value is not None and not cell.interval for cell in cells):
         notes.append("A score with no interval rests on too few clips or pictures to be told from another.")
-    notes += [f"{sign} {meaning}" for flag, (sign, meaning) in FLAGS.items() if any(flag in c.flags for c in cells)]
+    in_use = {flag for cell in cells for flag in cell.flags}
+    notes += [f"{sign} {meaning}" for flag, (sign, meaning) in FLAGS.items() if flag in in_use]
     if len(cells) < len(table.rows) * len(table.columns):
         notes.append(f"{_NOT_RUN} Not run.")
-    if unofficial := [column.name for column in table.columns if column.is_unofficial]:
+    if unofficial := [column.title for column in table.columns if column.is_unofficial]:
         notes.append(f"The data is not of the published size: {', '.join(unofficial)}.")
     return notes
 
@@ -151,7 +154,9 @@ def _latex(table: Standings) -> str:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cells) + r" \\"
 
-    header = ["Model", *(_for_pdflatex(column.title + _unit(column)) for column in table.columns)]
+    headings = [_for_pdflatex(column.title + _unit(column)) for column in table.columns]
+    if len(headings) > _MOST_LEVEL_HEADINGS:
+        headings = [rf"\rotatebox{{90}}{{{heading}}}" for heading in headings]
     rows = [[_for_pdflatex(row), *(_latex_cell(column, row) for column in table.columns)] for row in table.rows]
     caption = " ".join([f"{_title(table)}.", *_legend(table, "Bold", "Underlined")])
     lines = [
@@ -159,15 +164,16 @@ def _latex(table: Standings) -> str:
         f"% Columns: {_for_pdflatex(', '.join(column.name for column in table.columns))}",
         r"\begin{table*}",
         r"\centering\small",
-        r"\setlength{\tabcolsep}{3pt}",
+        r"\setlength{\tabcolsep}{2pt}",
         r"\providecommand{\resizebox}[3]{#3}",
+        r"\providecommand{\rotatebox}[2]{#2}",
         r"\def\withinterval#1#2{\vtop{\baselineskip=8pt\halign{\hfil##\hfil\cr#1\cr\strut\tiny#2\cr}}}",
         rf"\caption{{{_for_pdflatex(caption)}}}",
         r"\smallskip",
         r"\sbox0{%",
         rf"\begin{{tabular}}{{l{'c' * len(table.columns)}}}",
         r"\toprule",
-        line(header),
+        line(["Model", *headings]),
         r"\midrule",
         *map(line, rows),
         r"\bottomrule",

@@ -33,7 +33,7 @@ def run_names(folders: Sequence[RunFolder], options: Options) -> list[str | None
     A benchmark that joins a run takes the name that the others share.
     """
     if options.name is not None:
-        return [options.name.strip() or None] * len(folders)
+        return [str(options.name).strip() or None] * len(folders)
     stored = {folder.path: folder.read_run().name for folder in folders if folder.has_begun}
     in_use = set(stored.values())
     shared = in_use.pop() if len(in_use) == 1 else None

@@ -34,9 +34,11 @@ def test_all_runs_what_it_can_and_ends_with_a_line_for_each(capsys, releases, tm
     assert sorted(path.name for path in tmp_path.iterdir()) == DRAWN
     assert "mae ↓" in closing["vpb"] and "sawbench: Ours" in printed
     assert f"erqa is skipped: {releases} holds neither erqa/ nor embench/erqa/" in warned
-    assert max(len(line) for line in printed.splitlines() if str(tmp_path.parent) not in line) <= 100
+    # A warning or a path stays on one line, for the terminal to wrap.
+    assert all(len(line) <= 100 or line.startswith(("Warning", "Skipped", "Report")) for line in printed.splitlines())
 
 
+@pytest.mark.slow
 def test_one_model_serves_all_and_a_scored_benchmarks_items_are_let_go(releases, tmp_path, monkeypatch):
     made, held = [], []
     make, write_results = run_module.Models, run_module.write_results
@@ -80,6 +82,7 @@ def test_with_no_data_at_all_or_a_benchmark_named_beside_all_it_is_an_error(cli,
         ([*QUICK, "--circular", "--frame-order", "reversed", "--method", "frames"], DRAWN, 3),
     ],
 )
+@pytest.mark.slow
 def test_a_flag_for_some_benchmarks_does_not_stop_the_others(flags, ran, status, cli, releases, tmp_path):
     assert cli("run", "all", "--data", releases, "--out", tmp_path, *flags)[0] == status
     assert sorted(path.parent.name for path in tmp_path.glob("*/summary.json")) == ran
@@ -92,6 +95,7 @@ def test_an_id_to_set_aside_is_warned_of_only_if_no_benchmark_has_it(cli, releas
     assert "sawbench: 11 requests" in said and "Skipped erqa" in said
 
 
+@pytest.mark.slow
 def test_score_all_goes_past_data_that_is_gone(cli, own_releases, tmp_path):
     cli("run", "sawbench,vpb", "--data", own_releases, "--out", tmp_path / "out", *QUICK)
     shutil.rmtree(own_releases / "sawbench")
@@ -101,6 +105,7 @@ def test_score_all_goes_past_data_that_is_gone(cli, own_releases, tmp_path):
     assert summary(tmp_path / "out/vpb")["name"] == "Later" != summary(tmp_path / "out/sawbench")["name"]
 
 
+@pytest.mark.slow
 def test_score_all_knows_result_files_by_their_names(cli, releases, tmp_path):
     expected = embench.run("sawbench,vpb", Says(), tmp_path / "run", data=releases, baseline="blind")
     (tmp_path / "vpb").mkdir()
@@ -152,6 +157,7 @@ def test_ranks_skip_a_benchmark_that_any_of_them_lacks(releases, tmp_path):
     assert [path.parent.name for path in tmp_path.glob("out/*/summary.json")] == ["sawbench"]
 
 
+@pytest.mark.slow
 def test_a_name_is_kept_and_can_be_changed_without_asking_again(cli, releases, tmp_path):
     def run(*flags, benchmarks="sawbench"):
         assert cli("run", benchmarks, "--data", releases, "--out", tmp_path, *QUICK, *flags)[0] == 0
