@@ -95,7 +95,7 @@ def _read_openai(body):
 
 
 def _read_anthropic(body):
-    assert body["max_tokens"] > 0 and "temperature" not in body
+    assert body["max_tokens"] > 0 and "seed" not in body
     system_turn, content = _turns(body["messages"])
     assert system_turn is None
     parts = []

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import inspect
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,7 @@ from embench.errors import InputError, unknown
 from embench.media.remade import with_frames_apart
 from embench.media.views import View, by_media, load_views, prepared, preview_views
 from embench.models.common import note_keys_of, recordable, redacted, redacting_errors, weights_digest
+from embench.models.sampling import IgnoredSampling, sampling_fields
 from embench.types import Failure, Model, Reply, Request
 
 
@@ -53,14 +55,14 @@ class OneAtATime(Model):
 class _Function(OneAtATime):
     """A subclass provides `answer`, which gets a request's transcript, and its frames and pictures in order."""
 
-    def answer(self, text: str, images: list[Image.Image]) -> Any:
+    def answer(self, text: str, images: list[Image.Image], request: Request) -> Any:
         raise NotImplementedError
 
     def ask(self, request: Request, views: list[View]) -> Reply | Failure:
         shown = [view.shown() for view in views]
         prompt = with_frames_apart(request.finished(shown), shown).transcript()
         try:
-            text = self.answer(prompt, [image for view in views for image in view.images])
+            text = self.answer(prompt, [image for view in views for image in view.images], request)
         except Exception as error:  # noqa: BLE001 - whatever the user's code raises fails this item alone
             return Failure(request.id, f"the adapter raised {type(error).__name__}: {error}")
         if not isinstance(text, str):
@@ -79,11 +81,36 @@ class Echo(_Function):
     def views_of(self, request: Request) -> list[View]:
         return preview_views(request)
 
-    def answer(self, text: str, images: list[Image.Image]) -> str:
+    def answer(self, text: str, images: list[Image.Image], request: Request) -> str:
         return text
 
 
-class Wrapped(_Function):
+class _UsersAdapter(_Function):
+    """A user's object. Its `generate` is given `temperature` and `seed` if it has parameters of those names."""
+
+    adapter: Any
+
+    @functools.cached_property
+    def _ignored_sampling(self) -> IgnoredSampling:
+        return IgnoredSampling()
+
+    @functools.cached_property
+    def _parameters(self) -> list[str]:
+        return list(inspect.signature(self.adapter.generate).parameters)
+
+    def answer(self, text: str, images: list[Image.Image], request: Request) -> Any:
+        sampling = {name: value for name, value in sampling_fields(request).items() if name in self._parameters}
+        return self.adapter.generate(text, images, **sampling)
+
+    def ask(self, request: Request, views: list[View]) -> Reply | Failure:
+        result = super().ask(request, views)
+        if isinstance(result, Reply) and sampling_fields(request):
+            name = f"{type(self.adapter).__name__}.generate"
+            result.warnings = self._ignored_sampling.warnings(request, name, self._parameters)
+        return result
+
+
+class Wrapped(_UsersAdapter):
     """An adapter object that the caller has made."""
 
     def __init__(self, adapter: Any) -> None:
@@ -100,11 +127,8 @@ class Wrapped(_Function):
             ]
         return {"model_name": self.family or None, "weights": "+".join(digests) or None}
 
-    def answer(self, text: str, images: list[Image.Image]) -> Any:
-        return self.adapter.generate(text, images)
 
-
-class Adapter(_Function):
+class Adapter(_UsersAdapter):
     """`python:MODULE_OR_FILE:Class`. Each `--model-arg` is a keyword of the class."""
 
     def __init__(self, name: str, options: Options) -> None:
@@ -164,6 +188,3 @@ class Adapter(_Function):
         if not callable(getattr(self.adapter, "generate", None)):
             raise InputError(f"{self.class_name} has no method generate(text, images)")
         note_keys_of(self.adapter)
-
-    def answer(self, text: str, images: list[Image.Image]) -> Any:
-        return self.adapter.generate(text, images)

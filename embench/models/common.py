@@ -25,7 +25,18 @@ _CREDENTIAL = re.compile(r"(?=.*\d|hf_)[\w.+/=~-]{16,}")
 _secrets: set[str] = set()
 # Names of arguments, in lower case and without underscores, because Gemini also takes them in camel case.
 _REPLY_COUNTS = ("n", "bestof", "candidatecount", "numreturnsequences")
-_OTHER_OUTPUTS = ("logprobs", "toplogprobs", "promptlogprobs", "responselogprobs", "returntokenids", "audio", "stream")
+_OTHER_OUTPUTS = (
+    "logprobs",
+    "toplogprobs",
+    "promptlogprobs",
+    "responselogprobs",
+    "returntokenids",
+    "audio",
+    "stream",
+    "outputlogits",
+    "outputscores",
+    "returndictingenerate",
+)
 _GROUPS_OF_ARGUMENTS = ("extrabody", "generationconfig", "samplingparams", "parameters")
 
 
@@ -183,7 +194,7 @@ def refuse_unused_output(arguments: Mapping[str, Any]) -> None:
     for name, value in arguments.items():
         plain_name = name.replace("_", "").lower()
         if plain_name in _REPLY_COUNTS and value not in (None, 1):
-            raise InputError(f"--model-arg {name}={value} asks for several replies, but only one would be kept")
+            raise InputError(f"--model-arg {name}={value} asks for replies that would be thrown away; use --samples")
         if plain_name in _OTHER_OUTPUTS and value is not None and value is not False:
             raise InputError(f"--model-arg {name} asks for output that would be thrown away; leave it out")
         if plain_name in _GROUPS_OF_ARGUMENTS and isinstance(value, Mapping):

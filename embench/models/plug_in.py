@@ -11,6 +11,7 @@ from embench.media.previews import file_preview
 from embench.media.remade import is_remade, remade
 from embench.media.views import by_media, measure_views, prepared
 from embench.models.common import note_keys_of, redacted, redacting_errors
+from embench.models.sampling import IgnoredSampling
 from embench.types import Failure, Model, Picture, Reply, Request, Shown
 
 log = logging.getLogger("embench")
@@ -54,6 +55,8 @@ class PlugIn(Model):
         self.takes_parts = getattr(model, "takes_parts", False)
         self.states_identity = type(model).identity is not Model.identity
         self.takes_thinking = getattr(model, "takes_thinking", False)
+        self.takes_sampling = getattr(model, "takes_sampling", False)
+        self._ignored_sampling = IgnoredSampling()
         self.has_makers_sizing = getattr(model, "has_makers_sizing", False)
 
     def identity(self) -> dict[str, Any]:
@@ -97,9 +100,15 @@ class PlugIn(Model):
                     shown = _with_previews(before_remaking[result.id], shown_by_id[result.id])
                 else:
                     shown = result.shown or _with_previews(request, shown_by_id.get(result.id, []))
-                result = replace(result, prompt=result.prompt or request.transcript(), shown=shown)
+                warnings = [*result.warnings, *self._sampling_warnings(request)]
+                result = replace(result, prompt=result.prompt or request.transcript(), shown=shown, warnings=warnings)
             note_keys_of(self.model)  # It may have loaded its key only now.
             yield redacted(result)
+
+    def _sampling_warnings(self, request: Request) -> list[str]:
+        if self.takes_sampling:
+            return []
+        return self._ignored_sampling.warnings(request, f"{self.name}, which does not set takes_sampling,", takes=())
 
     def _past_bad_files(self, requests: list[Request]) -> Iterator[Any]:
         """The back end's results. If a file that it cannot read stops it, it is started again on the other requests."""

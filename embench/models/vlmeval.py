@@ -33,7 +33,9 @@ from embench.models.common import recordable, redact
 from embench.models.families import enlarged, native, shrunk
 from embench.models.hosted.faults import Cause, Fault
 from embench.models.layout import arrange
+from embench.models.sampling import IgnoredSampling, refuse_second_temperature
 from embench.models.thinking import THINKING_TOKENS, separate_thinking
+from embench.models.vlmeval_settings import holders_of, sampling_as_asked, sampling_taken
 from embench.parsing.conventions import rounded
 from embench.support.launch import launcher_place
 from embench.types import Failure, Finish, Reply, Request
@@ -147,11 +149,8 @@ def _keeping_last_attempt(api_class: Any) -> Any:
 
 
 def _limits(wrapper: Any) -> list[tuple[dict[str, Any], str]]:
-    """Each place where a wrapper keeps its token limit: its attributes, and its settings for generation."""
-    holders = [vars(wrapper)]
-    for name, value in vars(wrapper).items():
-        if re.search("kwargs|gen.*config|sampling_params", name):
-            holders.append(value if isinstance(value, dict) else getattr(value, "__dict__", {}))
+    """Each place where a wrapper keeps its token limit."""
+    holders = holders_of(wrapper)
     return [(holder, name) for holder in holders for name in _LIMIT_NAMES if isinstance(holder.get(name), int)]
 
 
@@ -235,8 +234,10 @@ class VLMEvalKit(OneAtATime):
         self.family = redact(f"{name} {checkpoint}".strip())
         self.frames_as = ("grid", "images") if getattr(self.entry.func, "INTERLEAVE", True) else ("grid",)
         self._warned: set[str] = set()
+        self._ignored_sampling = IgnoredSampling()
 
     def _refuse_flags(self) -> None:
+        refuse_second_temperature(self.options)
         if self.options.base_url:
             raise InputError(f"{self.spec} cannot take --base-url; most API wrappers take --model-arg api_base=URL")
         if self.options.dtype not in (None, "auto"):
@@ -326,7 +327,8 @@ class VLMEvalKit(OneAtATime):
             message = _message([piece for piece in pieces if piece], Path(folder))
             self.wrapper.last_attempt = None
             try:
-                return self.wrapper.generate(message)
+                with sampling_as_asked(self.wrapper, request, self.options.model_arg):
+                    return self.wrapper.generate(message)
             except (Exception, SystemExit) as error:
                 raise ItemError(f"VLMEvalKit raised {_describe(error)}") from error
 
@@ -352,4 +354,7 @@ class VLMEvalKit(OneAtATime):
         if limit not in (None, request.max_new_tokens):
             self._warn_once("%s sets its own limit of %d new tokens, so --max-new-tokens does not apply", limit)
         finish = _finish(text, self.wrapper, limit)
-        return separate_thinking(Reply(request.id, text, finish, shown=shown, prompt=request.transcript()))
+        taken = sampling_taken(self.wrapper, is_api="BaseAPI" in self.classes)
+        warnings = self._ignored_sampling.warnings(request, self.spec, taken)
+        reply = Reply(request.id, text, finish, shown=shown, prompt=request.transcript(), warnings=warnings)
+        return separate_thinking(reply)

@@ -92,6 +92,25 @@ def test_sampling_gives_different_replies(smolvlm, monkeypatch):
     assert len({reply.text for reply in answers(smolvlm, requests).values()}) > 2
 
 
+def test_a_seeded_reply_depends_on_no_other_request(smolvlm):
+    requests = [Request(str(at), (), "Write a story.", 8, temperature=1.5, seed=at) for at in range(4)]
+    together = answers(smolvlm, requests)
+    assert len({reply.text for reply in together.values()}) > 2
+    assert answers(smolvlm, requests[2:3]) == {"2": together["2"]}
+
+
+def test_the_context_is_part_of_a_thinking_models_identity(tmp_path):
+    model, processor = tiny("qwen3_vl")
+    processor.chat_template += "{% if enable_thinking %}<think>\n{% endif %}"
+    for part in (model, processor):
+        part.save_pretrained(tmp_path)
+    short = {"max_model_len": 2048}
+    thinker = back_end(f"vllm:{tmp_path}", thinking="on", model_arg=short)
+    assert thinker.identity()["model_arg"] == thinker.earlier_arguments() == short
+    assert back_end(f"vllm:{tmp_path}", thinking="on").identity()["model_arg"] == {"max_model_len": -1}
+    assert back_end(f"vllm:{tmp_path}", thinking="off", model_arg=short).identity()["model_arg"] == {}
+
+
 def test_an_adapter_thinking_and_a_clip_beyond_the_checkpoints_size(pictures, videos, tmp_path):
     import peft
 

@@ -10,7 +10,7 @@ from embench.models.hf.budget import TokenBudget, tokens_that_fit
 from embench.models.hf.cache import unknown_layer
 from embench.models.hf.decoding import Batch, Row
 from embench.models.hf.faults import Fault, attempt, not_finite
-from embench.models.hf.generation import beyond_sampling, sampling_of
+from embench.models.hf.generation import beyond_sampling
 from embench.models.hf.inputs import Question
 from embench.models.hf.prefill import Prefix, prefill
 from embench.models.hf.translation import Translator
@@ -96,7 +96,7 @@ class Batcher:
         self.groups = translator.questions(requests)
         self.size = setup.batch_size or _BATCH_SIZE
         self.budget = TokenBudget() if setup.batch_size else TokenBudget(tokens_that_fit(model))
-        self.batch = Batch(model, sampling_of(model.generation_config, setup.sampling), translator.ends)
+        self.batch = Batch(model, translator.sampling_for, translator.ends)
         self.waiting: deque[_Waiting] = deque()
         self.results: deque[Reply | Failure] = deque()
         # The ids of questions that were in a batch when it failed. Each is tried alone, to find the one at fault.

@@ -1,7 +1,7 @@
 """The replies that are being written, as one batch. A row joins after its prefill, and leaves as soon as it ends."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from embench.models.hf.cache import BatchCache, Prefilled
 from embench.models.hf.generation import Sampling
 from embench.models.hf.inputs import Question
 from embench.models.hf.prefill import Start, last_logits, text_positions
+from embench.types import Request
 
 
 @dataclass(eq=False)
@@ -21,6 +22,8 @@ class Row:
     Args:
         question: What it answers.
         first_position: The position of the reply's first token.
+        sampling: How its tokens are chosen.
+        generator: Its own random numbers, if its request has a seed. Other rows then have no effect on its draws.
         seen: For a repetition penalty, whether each token of the vocabulary is in the prompt or the reply.
         tokens: The reply. Its last token has not been through the model yet.
         is_finite: False if it ended because its logits were NaN or infinite.
@@ -28,6 +31,8 @@ class Row:
 
     question: Question
     first_position: int
+    sampling: Sampling
+    generator: torch.Generator | None = None
     seen: torch.Tensor | None = None
     tokens: list[int] = field(default_factory=list)
     is_finite: bool = True
@@ -55,20 +60,39 @@ def _warpers(sampling: Sampling) -> list[Any]:
     return warpers
 
 
+def _draw_tokens(rows: Sequence[Row], scores: torch.Tensor) -> torch.Tensor:
+    """Each row's best token, or else one that is drawn just as `generate` would draw it for that row alone."""
+    tokens = scores.argmax(dim=-1)
+    for sampling in dict.fromkeys(row.sampling for row in rows if row.sampling.temperature):
+        places = [at for at, row in enumerate(rows) if row.sampling == sampling]
+        warped = scores[places]
+        for warper in _warpers(sampling):
+            warped = warper(None, warped)
+        for at, probabilities in zip(places, warped.softmax(dim=-1), strict=True):
+            tokens[at] = torch.multinomial(probabilities, 1, generator=rows[at].generator)[0]
+    return tokens
+
+
+def _seen_in_prompt(start: Start) -> torch.Tensor:
+    seen = torch.zeros_like(start.logits, dtype=torch.bool)
+    ids = start.question.ids
+    seen[ids[ids < len(seen)]] = True  # A picture's placeholder can lie beyond the tokens that a model writes.
+    return seen
+
+
 class Batch:
     """Both `start` and `step` return the rows that have ended.
 
     Args:
         model: The transformers model.
-        sampling: How each token is chosen.
+        sampling_for: How a request's tokens are chosen. Requests may differ in all but the repetition penalty.
         ends: The tokens that end a reply.
     """
 
-    def __init__(self, model: Any, sampling: Sampling, ends: list[int]) -> None:
+    def __init__(self, model: Any, sampling_for: Callable[[Request], Sampling], ends: list[int]) -> None:
         self.model = model
-        self.sampling = sampling
+        self.sampling_for = sampling_for
         self.ends = ends
-        self.warpers = _warpers(sampling) if sampling.temperature else []
         self.clear()
 
     def clear(self) -> None:
@@ -80,7 +104,7 @@ class Batch:
 
     def start(self, starts: Sequence[Start]) -> list[Row]:
         """Chooses the first token of each new reply. If it raises an error, the batch is unchanged."""
-        rows = [Row(start.question, start.position, self._seen_in_prompt(start)) for start in starts]
+        rows = [self._new_row(start) for start in starts]
         self._choose_tokens(rows, torch.stack([start.logits for start in starts]))
         for row, start in zip(rows, starts, strict=True):
             if not self._has_ended(row):
@@ -123,27 +147,26 @@ class Batch:
         is_full = len(row.tokens) >= row.question.request.max_new_tokens
         return is_full or row.tokens[-1] in self.ends or not row.is_finite
 
-    def _seen_in_prompt(self, start: Start) -> torch.Tensor | None:
-        if self.sampling.repetition_penalty == 1:
-            return None
-        seen = torch.zeros_like(start.logits, dtype=torch.bool)
-        ids = start.question.ids
-        seen[ids[ids < len(seen)]] = True  # A picture's placeholder can lie beyond the tokens that a model writes.
-        return seen
+    def _new_row(self, start: Start) -> Row:
+        request = start.question.request
+        row = Row(start.question, start.position, self.sampling_for(request))
+        if request.seed is not None:
+            row.generator = torch.Generator(start.logits.device).manual_seed(request.seed)
+        if row.sampling.repetition_penalty != 1:
+            row.seen = _seen_in_prompt(start)
+        return row
 
     def _choose_tokens(self, rows: Sequence[Row], logits: torch.Tensor) -> None:
         is_finite = are_finite(logits)
         scores = torch.where(is_finite[:, None], logits, 0)  # One such row would stop the sampling of them all.
         if seen := [row.seen for row in rows if row.seen is not None]:
-            penalty = self.sampling.repetition_penalty
+            penalty = rows[0].sampling.repetition_penalty
             penalised = torch.where(scores < 0, scores * penalty, scores / penalty)
             scores = torch.where(torch.stack(seen), penalised, scores)
         for at, row in enumerate(rows):
-            if len(row.tokens) < self.sampling.min_new_tokens:
+            if len(row.tokens) < row.sampling.min_new_tokens:
                 scores[at, self.ends] = -math.inf
-        for warper in self.warpers:
-            scores = warper(None, scores)
-        tokens = torch.multinomial(scores.softmax(dim=-1), 1)[:, 0] if self.warpers else scores.argmax(dim=-1)
+        tokens = _draw_tokens(rows, scores)
 
         for row, token, finite in zip(rows, tokens.tolist(), is_finite.tolist(), strict=True):
             row.tokens.append(token)

@@ -7,6 +7,8 @@ from typing import Any
 
 from embench.errors import InputError
 from embench.models.hf.chat import after_reply
+from embench.models.sampling import without_greedy_filters
+from embench.types import Request
 
 # Settings that `Sampling` holds, and those that it is right to ignore.
 _HONOURED_SETTINGS = {
@@ -94,6 +96,22 @@ def sampling_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def does_sample(arguments: Mapping[str, Any]) -> bool:
     """Only the user can turn sampling on. Many checkpoints ask for it, and a benchmark is run greedily."""
     return bool(arguments.get("do_sample", arguments.get("temperature")))
+
+
+def arguments_for(request: Request, generation_config: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that say how one request's tokens are chosen.
+
+    Args:
+        request: It may have a temperature of its own.
+        generation_config: The checkpoint's.
+        arguments: The user's, from `--model-arg`.
+    """
+    if request.temperature is None:
+        return dict(arguments)
+    if request.temperature == 0:
+        return {**arguments, "do_sample": False}
+    filters = without_greedy_filters(generation_config.top_k, generation_config.top_p)
+    return {**filters, **arguments, "do_sample": True, "temperature": float(request.temperature)}
 
 
 def sampling_of(generation_config: Any, arguments: Mapping[str, Any]) -> Sampling:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from embench.config import Options
 from embench.errors import InputError
-from embench.models.common import recordable, require
+from embench.models.common import recordable, refuse_unused_output, require
 from embench.models.families import family_of_checkpoint, is_named_thinking
 from embench.models.hf.checkpoint import Checkpoint, short_name
 from embench.models.hf.generation import SAMPLING_ARGUMENTS, sampling_arguments
 from embench.models.hf.thinking import SWITCH, asked_thinking, has_switch, thinks_unasked
+from embench.models.sampling import refuse_second_temperature
 from embench.models.thinking import THINKING_TOKENS
 from embench.types import Clip, Model, Request
 
@@ -20,23 +21,8 @@ if TYPE_CHECKING:
     from embench.models.hf.translation import Setup
 
 log = logging.getLogger("embench")
-# These ask for more than the one reply that is stored. Each is given with the value at which it does not.
-EXTRA_OUTPUT = {
-    "n": 1,
-    "num_return_sequences": 1,
-    "output_logits": False,
-    "output_scores": False,
-    "return_dict_in_generate": False,
-}
-
-
-def _refuse_extra_output(arguments: Mapping[str, Any]) -> None:
-    for name, harmless in EXTRA_OUTPUT.items():
-        if arguments.get(name, harmless) != harmless:
-            raise InputError(
-                f"--model-arg {name}={arguments[name]} asks for output that would be thrown away, "
-                "because only one reply's text is stored for each request; leave it out"
-            )
+# These are refused, unless their values ask for no more than the one reply. They are then not passed on.
+EXTRA_OUTPUT = ("n", "num_return_sequences", "output_logits", "output_scores", "return_dict_in_generate")
 
 
 def _has_video_beside_other_media(request: Request) -> bool:
@@ -56,6 +42,7 @@ class Local(Model):
     processor: Any
     takes_parts = True
     takes_thinking = True
+    takes_sampling = True
     streams = True
     revision: str | None = None
 
@@ -67,7 +54,9 @@ class Local(Model):
         self.share = not options.no_share
         self.batch_size = options.batch_size
         self.arguments = dict(options.model_arg)
-        _refuse_extra_output(self.arguments)
+        refuse_unused_output(self.arguments)
+        refuse_second_temperature(options)
+        self.temperature = options.temperature
         self.sampling = sampling_arguments(self.arguments)
         self.asked_thinking = asked_thinking(options)
         self.warnings: set[str] = set()
@@ -76,6 +65,11 @@ class Local(Model):
             self.has_makers_sizing = self.needs.frame_rule is not None
         elif self.needs and self.needs.clip_as == "grid":
             self.frames_as = ("grid", "images")
+
+    @property
+    def sampling_in_run(self) -> dict[str, Any]:
+        """All that the user has said of how tokens are chosen, with the temperature that requests will bring."""
+        return self.sampling if self.temperature is None else self.sampling | {"temperature": self.temperature}
 
     def _refuse_bad_dtype(self, dtype: str, advice: str) -> None:
         if dtype == "float16" and self.needs and self.needs.breaks_in_float16:

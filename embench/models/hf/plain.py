@@ -2,13 +2,15 @@
 
 import functools
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import torch
 from transformers import LogitsProcessor, LogitsProcessorList
 
 from embench.models.hf.decoding import are_finite
 from embench.models.hf.faults import Fault, attempt, not_finite
-from embench.models.hf.generation import does_sample
+from embench.models.hf.generation import arguments_for, does_sample
 from embench.models.hf.inputs import Question
 from embench.models.hf.prefill import on_device
 from embench.models.hf.translation import Translator
@@ -24,18 +26,31 @@ class _RequireFinite(LogitsProcessor):
         return scores
 
 
+@contextmanager
+def _seeded(device: torch.device, seed: int | None) -> Iterator[None]:
+    """`generate` draws from torch's own generator. Its state is put back afterwards, for a training loop's sake."""
+    if seed is None:
+        yield
+        return
+    is_cpu = device.type == "cpu"
+    with torch.random.fork_rng([] if is_cpu else [device], device_type="cuda" if is_cpu else device.type):
+        torch.manual_seed(seed)
+        yield
+
+
 def _answer(model: Any, translator: Translator, question: Question) -> Reply | Failure:
-    sampling = translator.setup.sampling
+    sampling = arguments_for(question.request, model.generation_config, translator.setup.sampling)
     try:
-        output = model.generate(
-            **on_device(model, question.inputs),
-            **sampling | {"do_sample": does_sample(sampling)},
-            eos_token_id=translator.ends,
-            num_return_sequences=1,
-            return_dict_in_generate=False,
-            max_new_tokens=question.request.max_new_tokens,
-            logits_processor=LogitsProcessorList([_RequireFinite()]),
-        )
+        with _seeded(model.device, question.request.seed):
+            output = model.generate(
+                **on_device(model, question.inputs),
+                **sampling | {"do_sample": does_sample(sampling)},
+                eos_token_id=translator.ends,
+                num_return_sequences=1,
+                return_dict_in_generate=False,
+                max_new_tokens=question.request.max_new_tokens,
+                logits_processor=LogitsProcessorList([_RequireFinite()]),
+            )
     except FloatingPointError:
         return not_finite(model, question)
     prompt_length = 0 if model.config.is_encoder_decoder else len(question.ids)

@@ -8,7 +8,7 @@ from typing import Any
 
 from embench.media.views import by_media, prepared
 from embench.models.families import Family
-from embench.models.hf.generation import end_tokens
+from embench.models.hf.generation import Sampling, arguments_for, end_tokens, sampling_of
 from embench.models.hf.inputs import Question, prepare
 from embench.models.hf.thinking import marks_thinking
 from embench.models.layout import prefix_key
@@ -70,12 +70,17 @@ class Translator:
 
     def __init__(self, processor: Any, generation_config: Any, context: int | None, setup: Setup) -> None:
         self.processor = processor
+        self.generation_config = generation_config
         self.context = context or math.inf
         self.setup = setup
         self.ends = end_tokens(generation_config, processor)
         # Special tokens are left out of a reply, but not the thinking tags: without them, thinking would be graded.
         added = processor.tokenizer.added_tokens_decoder.items()
         self._hidden = {id for id, token in added if token.special and not marks_thinking(token.content)}
+
+    def sampling_for(self, request: Request) -> Sampling:
+        arguments = arguments_for(request, self.generation_config, self.setup.sampling)
+        return sampling_of(self.generation_config, arguments)
 
     def questions(self, requests: Iterable[Request]) -> Iterator[list[Question] | Failure]:
         """Groups of questions that agree up to their last picture or clip. They are prepared in the background."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from embench.config import Options
 from embench.errors import ItemError
 from embench.media.views import View
 from embench.models.families import family_of
@@ -33,6 +34,12 @@ class Anthropic(Hosted):
     system_argument = "system"
     pays_for_cache_writes = True
 
+    def __init__(self, name: str, options: Options) -> None:
+        super().__init__(name, options)
+        self.refused_sampling.add("seed")  # The API has no such field.
+        if options.seed is not None:
+            self.warn_once("Anthropic's API takes no seed, so --seed has no effect")
+
     @property
     def _is_open_model(self) -> bool:
         """Whether it is another maker's model, on a server that only speaks Anthropic's API."""
@@ -41,7 +48,7 @@ class Anthropic(Hosted):
 
     @property
     def replaces_zero_temperature(self) -> bool:
-        return False  # No temperature is sent.
+        return False  # No temperature is sent unasked.
 
     def known_limits(self) -> dict[str, float]:
         if self._is_open_model:
@@ -107,14 +114,14 @@ class Anthropic(Hosted):
             fields["thinking"] = adaptive
         return fields
 
-    def _create_message(self, job: Job) -> Any:
+    def _create_message(self, job: Job, sampling: dict[str, Any]) -> Any:
         request = job.request
         call: dict[str, Any] = {
             "model": self.name,
             "max_tokens": request.max_new_tokens,
             "messages": [{"role": "user", "content": self.content(job)}],
             # An older SDK has no keywords for the newer fields.
-            "extra_body": self._thinking_fields(request) | self.other_arguments(),
+            "extra_body": self._thinking_fields(request) | sampling | self.other_arguments(),
         }
         if request.system and request.system.strip():
             call["system"] = request.system
@@ -126,13 +133,17 @@ class Anthropic(Hosted):
     def send(self, job: Job) -> Reply:
         import anthropic
 
+        sampling = self.sampling_for(job.request, {})
         try:
-            message = self._create_message(job)
+            message = self._create_message(job, sampling)
         except anthropic.APIStatusError as error:
             if error.status_code < 400:  # An error in the middle of a stream comes with status 200.
                 body = error.body
                 raise Fault.in_body(body.get("error", body) if isinstance(body, dict) else error.message) from None
-            raise Fault(error.status_code, error.body or error.message, error.response.headers) from None
+            fault = Fault(error.status_code, error.body or error.message, error.response.headers)
+            if self.drops_sampling(sampling, fault):
+                return self.send(job)
+            raise fault from None
         except anthropic.APIConnectionError as error:
             reached = isinstance(error, anthropic.APITimeoutError)
             raise Fault(None, f"{error} {error.__cause__}", reached=reached) from None

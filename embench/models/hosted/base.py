@@ -4,7 +4,7 @@ import functools
 import itertools
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from PIL import Image
@@ -24,6 +24,7 @@ from embench.models.hosted.reasoning import asked_to_think
 from embench.models.hosted.responses import finish_reply
 from embench.models.hosted.retry import Filtered, Retrier
 from embench.models.layout import arrange
+from embench.models.sampling import refuse_second_temperature, sampling_fields
 from embench.models.thinking import THINKING_TOKENS
 from embench.support.threads import cores, map_as_done
 from embench.types import Failure, Model, Reply, Request
@@ -34,6 +35,8 @@ _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # The SDKs do not validate bodies. They raise these for a proxy's page with status 200, or for a broken stream.
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, AssertionError, RuntimeError)
 _CLOSED_MODEL_TOKENS = 8192
+# What follows if the server refuses each of these fields.
+_WITHOUT_SAMPLING = {"temperature": "it samples at its own default", "seed": "its samples cannot be reproduced"}
 # A reply of more tokens than this can take longer than the usual timeout.
 _LONG_REPLY_TOKENS = 20_000
 
@@ -61,6 +64,7 @@ class Hosted(Model):
     pays_for_cache_writes = False
     takes_parts = True
     takes_thinking = True
+    takes_sampling = True
     streams = True
 
     def __init__(self, name: str, options: Options) -> None:
@@ -74,12 +78,18 @@ class Hosted(Model):
         if self.base_url and not self.base_url.startswith(("http://", "https://")):
             raise InputError("--base-url must start with http:// or https://")
         refuse_unused_output(self.arguments)
+        refuse_second_temperature(options)
+        sets_seeds = options.seed is not None or options.temperature
+        if "seed" in self.arguments and (sets_seeds or options.samples > 1):
+            raise InputError("--model-arg seed would give every request the same seed; give --seed instead")
+        # Those of "temperature" and "seed" that the server has objected to.
+        self.refused_sampling: set[str] = set()
 
         self.thinking_flag = options.thinking
         self.asked_to_think = asked_to_think(options.thinking, self.arguments_in_effect())
         if self.thinking_flag:
             self.check_thinking_flag()
-        if self.replaces_zero_temperature:
+        if self.replaces_zero_temperature and options.temperature is None:
             self.arguments.setdefault("temperature", 1.0)
 
         known_limits = self.known_limits()
@@ -140,6 +150,25 @@ class Hosted(Model):
     def replaces_zero_temperature(self) -> bool:
         """Whether the default temperature is 1. Google advises that for Gemini 3, which can loop below it."""
         return is_gemini_3_or_later(self.name)
+
+    @property
+    def usual_temperature(self) -> float:
+        """The temperature for a request that has none of its own."""
+        return 1.0 if self.replaces_zero_temperature else 0
+
+    def sampling_for(self, request: Request, usual: Mapping[str, Any]) -> dict[str, Any]:
+        """The request's temperature and seed, or else the `usual` ones, without any that the server has refused."""
+        fields = {**usual, **sampling_fields(request)}
+        return {name: value for name, value in fields.items() if name not in self.refused_sampling}
+
+    def drops_sampling(self, sent: Collection[str], fault: Fault) -> bool:
+        """Does without a temperature or a seed that was sent and that the server objects to, if there is one."""
+        for name, effect in _WITHOUT_SAMPLING.items():
+            if name in sent and fault.objects_to(name):
+                self.refused_sampling.add(name)
+                self.warn_once(f"{self.name} refuses a {name}, so {effect}", fault)
+                return True
+        return False
 
     def identity(self) -> dict[str, Any]:
         return {"model_arg": recordable(self.arguments)}

@@ -54,7 +54,6 @@ class ChatCompletions(Hosted):
         self.is_closed = self.service in (OPENAI, AZURE) or names.is_closed_reasoner(name)
         self.pays_for_cache_writes = names.needs_cache_breakpoints(name)
         super().__init__(name, replace(options, model_arg=arguments))
-        self._takes_temperature = True
         # OpenAI's reasoning models refuse `max_tokens`, while Ollama and llama-cpp-python read nothing else.
         is_openais = self.service in (OPENAI, AZURE) or names.is_openai_reasoner(name)
         self._limit_fields = ["max_completion_tokens"] if is_openais else ["max_tokens"]
@@ -143,8 +142,8 @@ class ChatCompletions(Hosted):
         if not any(field in self.arguments for field in _LIMIT_FIELDS):
             body |= dict.fromkeys(self._limit_fields, job.request.max_new_tokens)
         reasons = self.reasons or (self.is_closed and self.thinking_flag == "on")
-        if self._takes_temperature and not reasons and "temperature" not in self.arguments:
-            body["temperature"] = 0
+        has_usual_temperature = not reasons and "temperature" not in self.arguments
+        body |= self.sampling_for(job.request, {"temperature": self.usual_temperature} if has_usual_temperature else {})
         if self.pays_for_cache_writes:
             # In this mode only what is marked is written to the cache, and not the end of every question too.
             body["prompt_cache_options"] = {"mode": "explicit"}
@@ -180,9 +179,7 @@ class ChatCompletions(Hosted):
 
     def adapt(self, body: dict[str, Any], fault: Fault) -> bool:
         """Does without an optional field of the body that the server objects to. Returns whether there was one."""
-        if "temperature" in body and fault.objects_to("temperature"):
-            self._takes_temperature = False
-            self.warn_once(f"{self.name} refuses a temperature, so it samples at its own default")
+        if self.drops_sampling(body, fault):
             return True
         if "prompt_cache_options" in body and fault.objects_to("prompt_cache_(options|breakpoint)"):
             self.pays_for_cache_writes = False

@@ -8,6 +8,7 @@ from embench.models.hosted.faults import Fault
 from embench.models.hosted.jobs import Block, Encoded, Job
 from embench.models.hosted.reasoning import check_can_turn_off, check_can_turn_on
 from embench.models.hosted.responses import counts, read_choice
+from embench.models.sampling import sampling_fields
 from embench.types import Reply
 
 
@@ -50,7 +51,9 @@ class DashScope(Hosted):
         messages = [{"role": "user", "content": self.content(job)}]
         if request.system:
             messages.insert(0, {"role": "system", "content": [self.text_block(request.system)]})
-        settings = {"max_tokens": request.max_new_tokens, "top_k": 1, **self.arguments}
+        settings = {"max_tokens": request.max_new_tokens, **sampling_fields(request), **self.arguments}
+        if not request.temperature:
+            settings.setdefault("top_k", 1)  # This makes it greedy.
         if self.reasons or self.thinking_flag:
             settings.setdefault("enable_thinking", self.asked_to_think)
         response = self.client.call(

@@ -223,7 +223,7 @@ class Gemini(Hosted):
 
         config: dict[str, Any] = {
             "max_output_tokens": request.max_new_tokens,
-            "temperature": 0,
+            **self.sampling_for(request, {"temperature": self.usual_temperature}),
             "automatic_function_calling": {"disable": True},
             **self.other_arguments(),
         }

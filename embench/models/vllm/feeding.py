@@ -11,7 +11,6 @@ from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine.exceptions import EngineDeadError
 
 from embench.errors import InputError, ItemError
-from embench.models.hf.generation import Sampling
 from embench.models.hf.inputs import Question
 from embench.models.hf.translation import Translator
 from embench.models.vllm.inputs import GroupInputs
@@ -38,13 +37,11 @@ class Feeder:
     Args:
         engine: vLLM's `LLMEngine`.
         translator: It makes the model's inputs, and reads its tokens.
-        sampling: How each token is chosen.
     """
 
-    def __init__(self, engine: Any, translator: Translator, sampling: Sampling) -> None:
+    def __init__(self, engine: Any, translator: Translator) -> None:
         self.engine = engine
         self.translator = translator
-        self.sampling = sampling
         self.running: dict[str, _Running] = {}
 
     def generate(self, requests: Iterable[Request]) -> Iterator[Reply | Failure]:
@@ -79,13 +76,15 @@ class Feeder:
 
     def _parameters(self, question: Question) -> Any:
         most_tokens = question.request.max_new_tokens
+        sampling = self.translator.sampling_for(question.request)
         return SamplingParams(
-            temperature=self.sampling.temperature,
-            top_k=self.sampling.top_k,
-            top_p=self.sampling.top_p,
-            min_p=self.sampling.min_p,
-            repetition_penalty=self.sampling.repetition_penalty,
-            min_tokens=min(self.sampling.min_new_tokens, most_tokens),
+            seed=question.request.seed,
+            temperature=sampling.temperature,
+            top_k=sampling.top_k,
+            top_p=sampling.top_p,
+            min_p=sampling.min_p,
+            repetition_penalty=sampling.repetition_penalty,
+            min_tokens=min(sampling.min_new_tokens, most_tokens),
             max_tokens=most_tokens,
             stop_token_ids=list(self.translator.ends),
             detokenize=False,

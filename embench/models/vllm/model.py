@@ -15,7 +15,7 @@ from typing import Any
 from embench.config import Options
 from embench.errors import InputError, unknown
 from embench.models.common import require
-from embench.models.hf.generation import SAMPLING_ARGUMENTS, beyond_sampling, sampling_of
+from embench.models.hf.generation import SAMPLING_ARGUMENTS, beyond_sampling
 from embench.models.hf.local import EXTRA_OUTPUT, FromCheckpoint
 from embench.models.hf.thinking import SWITCH
 from embench.support.launch import Place, launcher_place
@@ -23,6 +23,8 @@ from embench.types import Failure, Reply, Request
 
 log = logging.getLogger("embench")
 _SHUTDOWN_SECONDS = 10
+# As `max_model_len`, this is the model's whole context, or as much of it as fits.
+_WHOLE_CONTEXT = -1
 # The engine forms a process group of its own. With these it would look for the launcher's, and wait for ever.
 _LAUNCHER_VARIABLES = (
     "GROUP_RANK",
@@ -139,8 +141,20 @@ class Vllm(FromCheckpoint):
         for name in _SPLITS:
             if not isinstance(self.engine_arguments.get(name, 1), int):
                 raise InputError(f"--model-arg {name} takes a whole number, not {self.engine_arguments[name]!r}")
-        if setting := beyond_sampling(self.generation_config, self.sampling):
+        if setting := beyond_sampling(self.generation_config, self.sampling_in_run):
             raise InputError(f"{setting}, which vllm: cannot follow; use hf: instead")
+
+    def _context_argument(self) -> dict[str, Any]:
+        """A thinking model's reply may fill the context, so the context's length can change it."""
+        return {"max_model_len": self.engine_arguments.get("max_model_len", _WHOLE_CONTEXT)} if self.thinks else {}
+
+    def identity(self) -> dict[str, Any]:
+        identity = super().identity()
+        identity["model_arg"] |= self._context_argument()
+        return identity
+
+    def earlier_arguments(self) -> dict[str, Any]:
+        return self._context_argument()  # A run that did not record it is taken to have had the same.
 
     @property
     def dtype(self) -> str:
@@ -183,7 +197,7 @@ class Vllm(FromCheckpoint):
 
         arguments = {
             "dtype": self.dtype,
-            "max_model_len": -1,  # The model's whole context, or as much of it as fits.
+            "max_model_len": _WHOLE_CONTEXT,
             "enable_prefix_caching": self.share,
             "seed": secrets.randbits(31),  # Otherwise every rank and every run would draw the same samples.
             "use_tqdm_on_load": False,
@@ -238,5 +252,5 @@ class Vllm(FromCheckpoint):
 
         context = self.engine.model_config.max_model_len
         translator = Translator(self.processor, self.generation_config, context, self.setup())
-        feeder = Feeder(self.engine, translator, sampling_of(self.generation_config, self.sampling))
+        feeder = Feeder(self.engine, translator)
         return feeder.generate(self.warning_of_lone_video(requests))
