@@ -92,11 +92,12 @@ def test_sampling_gives_different_replies(smolvlm, monkeypatch):
     assert len({reply.text for reply in answers(smolvlm, requests).values()}) > 2
 
 
-def test_a_seeded_reply_depends_on_no_other_request(smolvlm):
-    requests = [Request(str(at), (), "Write a story.", 8, temperature=1.5, seed=at) for at in range(4)]
-    together = answers(smolvlm, requests)
+def test_a_seeded_reply_depends_on_no_other_request(pictures, tmp_path):
+    model = back_end(f"vllm:{saved('qwen3_vl', tmp_path)}", model_arg=EAGER | {"max_model_len": 2048})
+    requests = [Request(str(at), (pictures[0],), "Why?", 8, temperature=1.5, seed=at) for at in range(4)]
+    together = answers(model, requests)
     assert len({reply.text for reply in together.values()}) > 2
-    assert answers(smolvlm, requests[2:3]) == {"2": together["2"]}
+    assert answers(model, requests[2:3]) == {"2": together["2"]}
 
 
 def test_the_context_is_part_of_a_thinking_models_identity(tmp_path):

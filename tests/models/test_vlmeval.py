@@ -210,6 +210,26 @@ def warnings(caplog):
     return lambda: [record.getMessage() for record in caplog.records if record.name == "embench"]
 
 
+class Sampling(Local):
+    def generate_inner(self, message, dataset=None):
+        self.settings = dict(self.kwargs)
+        return str(sys.modules["torch"].rand(1).item())
+
+
+@pytest.mark.slow
+def test_a_temperature_and_a_seed_are_set_for_one_request_or_warned_of(register):
+    pytest.importorskip("torch")
+    greedy = {"max_new_tokens": 8, "do_sample": False, "top_k": 1}
+    model = make(register(Sampling, **greedy))
+    requests = [Request(str(at), (), "Why?", 8, temperature=0.5, seed=seed) for at, seed in enumerate([1, 2, 1])]
+    first, other, again = model.generate(requests)
+    assert first.text == again.text != other.text and not first.warnings
+    assert model.wrapper.settings == greedy | {"do_sample": True, "temperature": 0.5, "top_k": 50}
+    assert model.wrapper.kwargs == greedy
+    (reply,) = make(register(Local, "Fixed")).generate(requests[:1])
+    assert reply.warnings == ["vlmeval:Fixed takes no temperature, so --temperature has no effect"]
+
+
 def test_a_run_shows_grids_records_its_arguments_and_refuses_a_change(register, cli, releases, tmp_path):
     spec = register(Local, model_path="Qwen/Qwen3-VL-2B", key="registry-secret")
     command = ["run", "bear", "--data", releases, "--model", spec, "--limit", 1, "--out", tmp_path / "run"]
