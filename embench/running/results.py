@@ -11,6 +11,7 @@ from embench.report.tables import summary_markdown
 from embench.running.scoring_options import JudgeModel
 from embench.running.selection import Selection
 from embench.scoring.judge import Judge
+from embench.scoring.repeats import reply_scores
 from embench.scoring.scores import score_items
 from embench.scoring.summary import summarise
 from embench.store.folder import RunFolder
@@ -47,7 +48,7 @@ def write_results(
         judge = Judge(folder, run.scoring, judge_model)
         scores, unjudged = score_items(selection.benchmark, selection.items, run, replies, errors, judge)
     if strict:
-        _check_strictly(scores)
+        _check_strictly(reply_scores(scores))
 
     scored_replies = [reply for item in selection.items for reply in replies.get(item.id, {}).values()]
     if others := len(replies.keys() - {item.id for item in selection.items}):
