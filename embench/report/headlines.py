@@ -25,17 +25,17 @@ def ranking_protocol(run: Run) -> str:
     return "careful" if run.record.own else "official"
 
 
-def _sum_in_words(counted: Tally, value: float | None) -> str:
+def _sum_in_words(counted: Tally, value: float | None, metric: Metric) -> str:
     """How the outcomes give the headline, or that they do not."""
     if not counted.scored:
         return "No item is scored."
-    if counted.marks is None:
-        return f"The headline is not a share of items: these {counted.scored:,} outcomes only sort them by a pass mark."
-    earned = f"{counted.marks:,.2f} marks"
-    if counted.marks == counted.counts.get("right", 0) and "partly right" not in counted.counts:
-        earned = f"{counted.marks:,.0f} right"
-    share = counted.marks / counted.scored
-    said = f"{earned} ÷ {counted.scored:,} scored = {figure(share, Metric('share'))}"
+    if not counted.marks:
+        return f"The headline, {metric.name}, is not a share of items, so these outcomes do not add up to it."
+    total = math.fsum(counted.marks)
+    share = total / len(counted.marks)
+    earned = f"{total:,.0f} right" if set(counted.marks) <= {0, 1} else f"{total:,.2f} marks"
+    among = "scored" if len(counted.marks) == counted.scored else f"scored by {metric.name}"
+    said = f"{earned} ÷ {len(counted.marks):,} {among} = {figure(share, Metric('share'))}"
     if value is None:
         return f"{said}. There is no headline, because a part of it has no scored item."
     if math.isclose(share, value, abs_tol=1e-9):
@@ -68,15 +68,15 @@ def headline(run: Run, metric: Metric) -> dict[str, Any]:
     protocols = {}
     for protocol in PROTOCOLS:
         value, _ = score_and_interval(run.summary, protocol, "overall", metric)
-        counted = tally(run.scores, protocol)
+        counted = tally(run.scores, protocol, metric)
         protocols[protocol] = {
             "bar": bar(run.summary, protocol, "overall", metric),
             "baselines": _baselines(run, protocol, metric),
             "outcomes": counted.counts,
-            "sum": _sum_in_words(counted, value),
+            "sum": _sum_in_words(counted, value, metric),
         }
     return {
         "protocols": protocols,
         "passes": _passes(run, metric),
-        "weakest": list(weakest_tasks(run.summary, ranking_protocol(run), metric.name)),
+        "weakest": list(weakest_tasks(run, ranking_protocol(run))),
     }

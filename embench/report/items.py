@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from embench.benchmarks.totals import values_of
@@ -12,13 +11,13 @@ from embench.report.excerpts import pieces, shortened
 from embench.report.matching import Matched, display_of
 from embench.report.outcomes import outcome, quality
 from embench.report.runs import Run
+from embench.scoring.repeats import variants_of
 from embench.store.records import StoredReply
+from embench.strategies.repeated import split_step_name
 from embench.types import ANSWER, PROTOCOLS, Score
 
 _MOST_POINTS = 200
 _LONGEST_QUOTE = 160
-# What a variant has of its own. Its other facts are the item's.
-_VARIANT_FACTS = ("options", "evidence", "official_read", "official_span")
 
 
 def _thinned(points: Sequence[Any] | None) -> list[Any] | None:
@@ -58,22 +57,23 @@ def _spans(score: Score) -> dict[str, Sequence[int]]:
     return {protocol: span for protocol, span in spans.items() if span}
 
 
-def _variants(score: Score, replies: Mapping[str, StoredReply]) -> dict[str, tuple[str, Score]]:
-    """Each form in which the item was asked and graded, by its step: a label, and its own score."""
-    entries = score.facts.get("variants")
-    if not entries:
-        # It was asked once, or else its score has only the first variant's answer and facts.
-        step = ANSWER if ANSWER in replies else next(iter(replies), ANSWER)
-        return {step: (step if len(replies) > 1 else "", score)}
-    shared = {name: value for name, value in score.facts.items() if name not in _VARIANT_FACTS}
-    counters = [name for name in ("pass", "rotation") if any(entry.get(name) for entry in entries)]
-    variants = {}
-    for entry in entries:
-        label = ", ".join(f"{name} {entry[name] + 1}" for name in counters) or entry["step"]
-        facts = shared | {name: entry[name] for name in (*_VARIANT_FACTS, "truth") if name in entry}
-        own = {name: entry[name] for name in ("status", "answer", *PROTOCOLS)}
-        variants[entry["step"]] = label, replace(score, facts=facts, **own)
-    return variants
+def _graded(score: Score, replies: Mapping[str, StoredReply]) -> dict[str, Score]:
+    """The score of each reply that was graded, by its step."""
+    if score.status == "failed":
+        return {}
+    # An earlier release kept only the first variant's answer and facts.
+    first_step = ANSWER if ANSWER in replies else next(iter(replies), ANSWER)
+    return variants_of(score) or {first_step: score}
+
+
+def _labels(steps: Sequence[str]) -> dict[str, str]:
+    """What to call each step: whichever of its name, its pass and its rotation tell it from the others."""
+    parts = {}
+    for step in steps:
+        name, repeat = split_step_name(step)
+        parts[step] = name, f"pass {repeat.sample + 1}", f"rotation {repeat.rotation + 1}"
+    telling = [at for at in range(3) if len({each[at] for each in parts.values()}) > 1]
+    return {step: ", ".join(each[at] for at in telling) for step, each in parts.items()}
 
 
 def _verdict(score: Score) -> dict[str, Any]:
@@ -138,6 +138,10 @@ class ItemWriter:
             "curve": _thinned(display.curve),
             "judged": score.facts.get("judged"),
         }
+        if score.disagree:
+            reading["disagree"] = True
+            reading["officialMarks"] = _drawable(score.facts.get("official_marks"))
+            reading["officialCurve"] = _thinned(score.facts.get("official_curve"))
         if display.options and display.options != item.options:
             reading |= {"options": display.options, "rightOption": display.right_option}
         reading |= how_it_was_read(score, reply)
@@ -146,18 +150,19 @@ class ItemWriter:
         return reading
 
     def _answer(self, score: Score, replies: Mapping[str, StoredReply], item: Display) -> dict[str, Any]:
-        variants = {} if score.status == "failed" else _variants(score, replies)
-        readings = [
-            {"label": step, **self._reply(reply, {})} for step, reply in replies.items() if step not in variants
-        ]
-        for step, (label, variant) in variants.items():
-            reading = self._reading(variant, replies.get(step), item) | {"label": label, "isGraded": True}
-            readings.append(reading | _verdict(variant) if len(variants) > 1 else reading)
-        answer = {"readings": list(map(_without_blanks, readings)), "error": self._short(score.error)}
-        if score.disagree:
-            answer["officialMarks"] = _drawable(score.facts.get("official_marks"))
-            answer["officialCurve"] = _thinned(score.facts.get("official_curve"))
-        return _verdict(score) | _without_blanks(answer | {"disagree": score.disagree})
+        graded = _graded(score, replies)
+        readings = {step: self._reply(reply, {}) for step, reply in replies.items() if step not in graded}
+        for step, variant in graded.items():
+            readings[step] = self._reading(variant, replies.get(step), item) | {"isGraded": True}
+            if len(graded) > 1:
+                readings[step] |= _verdict(variant)
+        labels = _labels(list(readings))
+        answer = {
+            "readings": [_without_blanks(reading | {"label": labels[step]}) for step, reading in readings.items()],
+            "error": self._short(score.error),
+            "disagree": score.disagree,
+        }
+        return _verdict(score) | _without_blanks(answer)
 
     def _media(self, item: Matched) -> list[dict[str, Any]]:
         """The item's pictures, then each different choice of its clips' frames, with the runs that were shown it."""

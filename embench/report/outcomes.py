@@ -1,6 +1,5 @@
 """What the report calls an item under a protocol, and how those outcomes add up to a score."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,13 +16,13 @@ def _metrics(score: Score) -> Sequence[Metric]:
     return kind_or_plain(score.facts["kind"]).metrics or [Metric(next(iter(score.careful), ""))]
 
 
-def first_metric(score: Score) -> Metric:
+def _first_metric(score: Score) -> Metric:
     """The metric with which an item counts towards a total."""
     return _metrics(score)[0]
 
 
 def _deciding_metric(score: Score) -> Metric:
-    return next((metric for metric in _metrics(score) if metric.pass_mark is not None), first_metric(score))
+    return next((metric for metric in _metrics(score) if metric.pass_mark is not None), _first_metric(score))
 
 
 def _gives_marks(metric: Metric) -> bool:
@@ -57,7 +56,7 @@ def outcome(score: Score, protocol: str) -> str:
 
 def quality(score: Score, protocol: str) -> float | None:
     """The item's first metric on a scale from 0, the worst, to 1, so that items of any kinds can be sorted together."""
-    metric = first_metric(score)
+    metric = _first_metric(score)
     value = values_of(score, protocol).get(metric.name)
     if value is None:
         return None
@@ -68,13 +67,15 @@ def quality(score: Score, protocol: str) -> float | None:
 def outcome_rules(scores: Sequence[Score]) -> list[str]:
     """What makes an item right, for each kind of answer among these."""
     examples = {score.facts["kind"]: score for score in scores if score.status != "failed"}
-    rules = []
+    names_by_rule: dict[str, dict[str, None]] = {}
     for metric in map(_deciding_metric, examples.values()):
-        rule = f"By {metric.name}, an item is right at {_pass_mark(metric):g}"
+        rule = f"an item is right at {_pass_mark(metric):g}"
         if _pass_mark(metric) != worst_and_best(metric)[1]:
             rule += " or more" if metric.higher_is_better else " or less"
-        rules.append(rule + (", wrong at 0, and partly right between." if _gives_marks(metric) else "."))
-    return list(dict.fromkeys(rules))
+        if _gives_marks(metric):
+            rule += ", wrong at 0, and partly right between"
+        names_by_rule.setdefault(rule, {})[metric.name] = None
+    return [f"By {' or '.join(names)}, {rule}." for rule, names in names_by_rule.items()]
 
 
 @dataclass
@@ -84,19 +85,28 @@ class Tally:
     Args:
         counts: How many have each outcome, for the outcomes that occur.
         scored: How many are right, partly right or wrong.
-        marks: The sum of their marks, each from 0 to 1. None if some are measured otherwise, by an error for example.
+        marks: What each has earned towards the headline, from 0 to 1. Empty if they are measured otherwise, by an
+            error for example.
     """
 
     counts: dict[str, int]
     scored: int
-    marks: float | None
+    marks: list[float]
 
 
-def tally(scores: Sequence[Score], protocol: str) -> Tally:
+def _marks(scored: Sequence[Score], protocol: str, headline: Metric) -> list[float]:
+    """The headline's values, if items have them. Otherwise it is a total over each item's first metric."""
+    with_headline = [score for score in scored if headline.name in score.careful]
+    counted = [(score, headline) for score in with_headline] or [(score, _first_metric(score)) for score in scored]
+    if not all(_gives_marks(metric) for _, metric in counted):
+        return []
+    values = (values_of(score, protocol).get(metric.name) for score, metric in counted)
+    return [value for value in values if value is not None]
+
+
+def tally(scores: Sequence[Score], protocol: str, headline: Metric) -> Tally:
     outcomes = [outcome(score, protocol) for score in scores]
     scored = [score for score, each in zip(scores, outcomes, strict=True) if each not in ("left out", "failed")]
-    marks = None
-    if scored and all(_gives_marks(first_metric(score)) for score in scored):
-        marks = math.fsum(values_of(score, protocol)[first_metric(score).name] or 0 for score in scored)
     counts = Counter(outcomes)
-    return Tally({name: counts[name] for name in OUTCOMES if counts[name]}, len(scored), marks)
+    in_order = {name: counts[name] for name in OUTCOMES if counts[name]}
+    return Tally(in_order, len(scored), _marks(scored, protocol, headline))

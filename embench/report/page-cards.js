@@ -36,14 +36,16 @@ function scrollToSpans(card) {
   }
 }
 
-function howItWasRead(reading, disagree) {
+// What the official rule read is told only if it is news: if it scores otherwise, or comes from other words.
+function howItWasRead(reading) {
   const outcome = reading.text ? "Read because" : "No answer, because";
-  const hasOfficialSpan = reading.pieces?.some(([, ...spans]) => spans.includes("official"));
+  const underlined = (reading.pieces ?? []).filter(([, ...spans]) => spans.includes("official"));
+  const isElsewhere = underlined.length > 0 && !underlined.some(([, ...spans]) => spans.includes("careful"));
   const quote = reading.quote ? [": ", make("q", { class: "careful" }, reading.quote)] : ".";
   return [
     reading.why && make("div", { class: "note" }, `${outcome} ${reading.why}`, quote),
-    reading.officialRead && (disagree || hasOfficialSpan) && make("div", { class: "note" },
-      "The official rule read: ", make("q", { class: hasOfficialSpan ? "official" : "" }, reading.officialRead)),
+    reading.officialRead && (reading.disagree || isElsewhere) && make("div", { class: "note" },
+      "The official rule read: ", make("q", { class: underlined.length > 0 ? "official" : "" }, reading.officialRead)),
   ];
 }
 
@@ -55,12 +57,15 @@ function tags(verdict, view) {
   ];
 }
 
-function valuesLine(answer, protocol, view) {
-  const { outcome, values } = answer[protocol];
+function valueLines(answer, view) {
   const digits = name => view.metrics.find(metric => metric.name === name)?.digits ?? 3;
-  const figures = Object.entries(values).map(([name, value]) => `${name} ${value.toFixed(digits(name))}`);
-  const all = answer.disagree ? [outcome, ...figures] : figures;
-  return make("div", { class: "note" }, `${protocol}: ${all.join(", ") || outcome}`);
+  const [official, careful] = PROTOCOLS.map(protocol => {
+    const { outcome, values } = answer[protocol];
+    const figures = Object.entries(values).map(([name, value]) => `${name} ${value.toFixed(digits(name))}`);
+    return [outcome, ...figures].join(", ");
+  });
+  const lines = official === careful ? [`both protocols: ${careful}`] : [`official: ${official}`, `careful: ${careful}`];
+  return lines.map(line => make("div", { class: "note" }, line));
 }
 
 // One reply. If the item was asked in several forms, each has a label and an outcome of its own.
@@ -71,7 +76,7 @@ function readingBlock(reading, answer, view) {
       reading.label && make("span", { class: "label" }, reading.label),
       reading.status && [tags(reading, view), make("b", {}, reading.text)]),
     reading.options && [make("div", { class: "note" }, "Here the options stood in another order:"), optionList(reading)],
-    howItWasRead(reading, answer.disagree),
+    howItWasRead(reading),
     replyBlock(reading));
 }
 
@@ -85,7 +90,7 @@ function answerCard(answer, run, view) {
     answer.disagree && make("span", { class: "tag" }, "protocols disagree"),
     graded.some(reading => reading.judged) && make("span", { class: "tag" }, "read by the judge"),
     make("b", {}, graded.length > 1 ? `The mean of ${graded.length} replies` : graded[0]?.text),
-    answer.error ? make("p", { class: "warning" }, answer.error) : PROTOCOLS.map(each => valuesLine(answer, each, view)),
+    answer.error ? make("p", { class: "warning" }, answer.error) : valueLines(answer, view),
     answer.readings.map(reading => readingBlock(reading, answer, view)));
 }
 

@@ -18,11 +18,11 @@ const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const thousands = count => count.toLocaleString("en");
 
 // What there is to draw under this field: each value with its run's place, label and colour.
-// An answer has a reading for each of its replies, and holds the official rule's drawings itself.
+// An answer has a reading for each of its replies.
 function drawn(item, runs, field) {
   return item.answers.flatMap((answer, place) => {
-    const holders = answer ? [answer, ...answer.readings] : [];
-    return holders.filter(holder => field in holder).map(holder => ({ ...runs[place], place, value: holder[field] }));
+    const readings = (answer?.readings ?? []).filter(reading => field in reading);
+    return readings.map(reading => ({ ...runs[place], place, value: reading[field] }));
   });
 }
 

@@ -74,7 +74,7 @@ def _section(benchmark: str, named: Mapping[str, Run], names: list[str], with_fi
             }
             for name, run in named.items()
         ],
-        "tables": ScoreRows(runs, metric.name).tables(),
+        "tables": ScoreRows(runs).tables(),
         "letters": _letters(named),
         "comparisons": difference_tables(benchmark, compare_runs(named)),
         "outcome_rules": outcome_rules([score for run in runs for score in run.scores]),
@@ -113,7 +113,7 @@ def _for_scripts(section: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "name": section["name"],
         "protocol": section["protocol"],
-        "runs": [{"label": run["label"], "colour": run["colour"]} for run in section["runs"]],
+        "runs": [{"label": run["name"], "colour": run["colour"]} for run in section["runs"]],
         "metrics": [
             {"name": metric.name, "higherIsBetter": metric.higher_is_better, "digits": metric.digits}
             for metric in section["metrics"]

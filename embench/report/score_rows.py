@@ -42,27 +42,29 @@ def bar(summary: Summary, protocol: str, scope: str, metric: Metric) -> dict[str
     }
 
 
-def _task_metrics(summary: Summary, task: str, headline: str) -> list[str]:
-    """A task's own metrics. If a total over tasks has its name, the headline among its metrics is that total's."""
-    scores = summary["scores"]["official"]
-    names = list(scores.get(task, {}))
-    is_a_total_elsewhere = any(list(values) == [headline] for values in scores.values())
-    if is_a_total_elsewhere and len(names) > 1:
-        return [name for name in names if name != headline]
-    return names
+def _task_metrics(run: Run) -> dict[str, list[str]]:
+    """Each task's own metrics. If a category has a task's name, the summary also has the category's total there."""
+    scores = run.summary["scores"]["official"]
+    of_items = {name for score in run.scores for name in score.careful}
+    of_totals = {run.benchmark.headline} - of_items
+    own = {}
+    for task in run.summary["tasks"]:
+        names = list(scores.get(task, {}))
+        own[task] = [name for name in names if name not in of_totals] or names
+    return own
 
 
-def weakest_tasks(summary: Summary, protocol: str, headline: str) -> dict[str, str]:
+def weakest_tasks(run: Run, protocol: str) -> dict[str, str]:
     """The tasks that come the least way from chance to the best value, each with its metric. None if all are level."""
-    metrics = metrics_of(summary)
+    metrics = metrics_of(run.summary)
     standings = {}
-    for task in summary["tasks"]:
-        for name in _task_metrics(summary, task, headline)[:1]:
-            value, _ = score_and_interval(summary, protocol, task, metrics[name])
-            worst, best = worst_and_best(metrics[name])
-            floor = chance_of(summary, task, metrics[name]) or worst
+    for task, names in _task_metrics(run).items():
+        for metric in (metrics[name] for name in names[:1]):
+            value, _ = score_and_interval(run.summary, protocol, task, metric)
+            worst, best = worst_and_best(metric)
+            floor = chance_of(run.summary, task, metric) or worst
             if value is not None and floor != best:
-                standings[task, name] = round((value - floor) / (best - floor), 9)
+                standings[task, metric.name] = round((value - floor) / (best - floor), 9)
     if len(set(standings.values())) < 2:
         return {}
     lowest = min(standings.values())
@@ -76,13 +78,15 @@ def _in_words(names: Sequence[str]) -> str:
 class ScoreRows:
     """The rows for one benchmark's runs."""
 
-    def __init__(self, runs: Sequence[Run], headline: str) -> None:
+    def __init__(self, runs: Sequence[Run]) -> None:
         self.summaries = [run.summary for run in runs]
         self.metrics = metrics_of(*self.summaries)
-        self.headline = headline
+        self.task_metrics = {
+            (task, name) for run in runs for task, names in _task_metrics(run).items() for name in names
+        }
         self.averages: Mapping[str, Sequence[str]] = getattr(runs[0].benchmark, "averages", {})
         self.columns = [(summary, protocol) for summary in self.summaries for protocol in PROTOCOLS]
-        self.weakest = [weakest_tasks(summary, protocol, headline) for summary, protocol in self.columns]
+        self.weakest = [weakest_tasks(run, protocol) for run in runs for protocol in PROTOCOLS]
         self.scopes: dict[str, dict[str, None]] = {}
         for summary in self.summaries:
             for scope, values in summary["scores"]["official"].items():
@@ -131,7 +135,7 @@ class ScoreRows:
                 title, part = group, "totals"
                 if scope == "overall":
                     part = "overall"
-                elif group or (scope in tasks and row["metric"].name in self._own_metrics(scope)):
+                elif group or (scope, row["metric"].name) in self.task_metrics:
                     part = "tasks"
                 if part != "tasks":
                     row["made_of"] = self._made_of(scope)
@@ -139,9 +143,6 @@ class ScoreRows:
                     title = "split, further metrics"
                 tables.setdefault(title, {}).setdefault(part, []).append(row)
         return tables
-
-    def _own_metrics(self, task: str) -> set[str]:
-        return {name for summary in self.summaries for name in _task_metrics(summary, task, self.headline)}
 
 
 def _figures(values: Iterable[float | None], metric: Metric) -> str:
