@@ -109,9 +109,8 @@ def install_plug_in(tmp_path, monkeypatch):
     return install
 
 
-@pytest.fixture
-def visit():
-    """Opens a file in Chromium, and checks at the end that the page logged no error and asked for nothing else."""
+@pytest.fixture(scope="module")
+def chromium():
     from playwright.sync_api import sync_playwright
 
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
@@ -119,14 +118,22 @@ def visit():
         pytest.skip("no Chromium on PATH, and CHROMIUM is not set")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=quiet) as browser:
-        page, errors, requests = browser.new_page(), [], []
+        yield browser
+
+
+@pytest.fixture
+def visit(chromium):
+    """Opens files in Chromium, and checks at the end that they logged no error and asked for nothing else."""
+    with chromium.new_page() as page:
+        errors, requests, visited = [], set(), set()
         page.on("console", lambda message: errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: request.url.startswith("data:") or requests.append(request.url))
+        page.on("request", lambda request: request.url.startswith(("data:", "about:")) or requests.add(request.url))
 
-        def visit(file):
-            page.goto(file.as_uri())
+        def visit(file, address=""):
+            visited.add(file.as_uri())
+            page.goto(file.as_uri() + address)
             return page
 
         yield visit
-        assert not errors and len(requests) == 1
+    assert not errors and requests == visited
