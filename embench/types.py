@@ -1,15 +1,17 @@
 """The vocabulary. A benchmark turns an Item into a Request, a Model answers with a Reply, and that becomes a Score."""
 
 import functools
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import IO, Any, Literal
 
 import xxhash
 
 from embench.errors import InputError, ItemError
+from embench.hashing import describe_part as describe_part
+from embench.hashing import digest_of as digest_of
+from embench.hashing import plain_numbers
 
 # One row of a dataset, by column. docs/datasets.md lists the columns. The media columns hold Media or None.
 Row = dict[str, Any]
@@ -28,11 +30,6 @@ Shown = list[dict[str, Any]]
 # What a draft prompt says, in a dry run for example, until the media have been read and the real values are known.
 SHOWN_SIZE = "[width]x[height]"
 SHOWN_TIMES = "[the frames' times]"
-
-
-def digest_of(value: Any) -> str:
-    """A digest of anything that JSON can hold. Run folders store these, so the method must never change."""
-    return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True).encode())
 
 
 @dataclass(eq=False, slots=True)
@@ -109,28 +106,6 @@ class Clip:
 
 
 Part = Text | Picture | Clip
-
-
-def describe_part(part: Part) -> dict[str, Any]:
-    """A part without its file, as plain values for a digest.
-
-    Fields at their defaults are left out, so that a field added later does not change the digests already stored.
-    """
-    described: dict[str, Any] = {"type": type(part).__name__}
-    for each in fields(part):
-        value = getattr(part, each.name)
-        if each.name != "media" and value != each.default:
-            described[each.name] = _plain_numbers(value)
-    return described
-
-
-def _plain_numbers(value: Any) -> Any:
-    """2, 2.0 and numpy's 2 are one number, and must give one digest."""
-    if isinstance(value, str | None):
-        return value
-    if isinstance(value, Iterable):
-        return [float(each) for each in value]
-    return float(value)
 
 
 def media_names(media: Iterable[Picture | Clip]) -> list[str]:
@@ -370,7 +345,7 @@ class Request:
             "system": self.system,
             "max_new_tokens": self.max_new_tokens,
             "max_pixels": self.max_pixels,
-            "temperature": _plain_numbers(self.temperature),
+            "temperature": plain_numbers(self.temperature),
             "seed": self.seed,
         }
         # What is not set is left out, so that a field added later does not change the digests already stored.
