@@ -25,6 +25,7 @@ from embench.running.selection import Selection
 from embench.store.folder import RunFolder
 from embench.store.records import RunRecord
 from embench.strategies import Strategy, with_repeats
+from embench.strategies.options import rotations
 from embench.strategies.socratic import CAPTION_TOKENS, Socratic
 from embench.types import SHOWN_SIZE, SHOWN_TIMES, Clip, Item, Picture, Request, Shown, Text
 
@@ -190,6 +191,13 @@ def _clip_size(settings: Settings, models: Models) -> str | None:
     return "makers" if applies and settings.clip_size != "checkpoint" else None
 
 
+def _require_options_in_prompt(job: Job, item: Item) -> None:
+    """A rotation that the prompt does not show would be graded against letters that the model never saw."""
+    rotated = [each for each in rotations(item) if each.options != item.options]
+    if rotated and job.settings.baseline != "ramp" and job.request(rotated[0]) == job.request(item):
+        raise InputError(f"the prompt for {item.id} does not list its options, so --circular cannot rotate them")
+
+
 def plan(selection: Selection, models: Models, out: Path, options: Options) -> Job:
     options = with_controls(options, selection, models.viewer)
     template = built_in(selection.benchmark.template_name)
@@ -236,6 +244,8 @@ def plan(selection: Selection, models: Models, out: Path, options: Options) -> J
         opening = next((part.text.strip() for part in item.parts if isinstance(part, Text)), "")
         if options.prompt_file and opening not in request.transcript():
             log.warning("%s leaves out the question of %s; print it with {{ question }}", template.name, item.id)
+        if job.settings.circular:
+            _require_options_in_prompt(job, item)
     return job
 
 

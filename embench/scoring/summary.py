@@ -7,6 +7,8 @@ from dataclasses import asdict
 from typing import Any
 
 from embench.benchmarks import Benchmark
+from embench.config import Settings
+from embench.config.flags import declared_departures
 from embench.errors import listing
 from embench.kinds import kind_or_plain
 from embench.scoring.departures import (
@@ -123,6 +125,13 @@ def _warnings(run: RunRecord, scores: Sequence[Score], replies: Sequence[StoredR
     return list(dict.fromkeys(warnings))
 
 
+def _own_departures(run: RunRecord, scores: Sequence[Score]) -> list[str]:
+    """What must be said even of a user's own table: that the run is a control, or that its scores are means."""
+    asked = run.settings
+    repeats = Settings(model="", samples=asked.samples, circular=asked.circular, temperature=asked.temperature)
+    return control_departures(asked, scores) + declared_departures(repeats)
+
+
 def summarise(
     benchmark: Benchmark,
     run: RunRecord,
@@ -155,7 +164,7 @@ def summarise(
     is_complete = not counts["failed"] and not unjudged
 
     # A user's own table has no publisher's protocol to depart from.
-    departures = control_departures(run.settings, scores) if run.own else protocol_departures(benchmark, run, by_reply)
+    departures = _own_departures(run, scores) if run.own else protocol_departures(benchmark, run, by_reply)
     departures += shown_departures(benchmark, items, replies)
     gaps, is_whole = coverage(benchmark, run, chosen, len(scores))
     departures += gaps + odd_row_departures(run.data.odd_rows)

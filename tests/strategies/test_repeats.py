@@ -104,6 +104,12 @@ def test_options_that_refer_to_others_keep_their_meaning_in_every_rotation(tmp_p
     assert "1 of 2 questions with options were asked in one order only" in found["warnings"][0]
 
 
+def test_a_prompt_that_does_not_show_the_rotation_is_refused(quiz):
+    (quiz.parent / "prompt.jinja").write_text("{{ question }} A is red, B green and C blue.")
+    with pytest.raises(embench.InputError, match="does not list its options"):
+        run(quiz, "echo", circular=True, prompt_file=quiz.parent / "prompt.jinja")
+
+
 def test_a_run_without_options_is_asked_once_and_says_so(releases, tmp_path):
     model = Scripted(lambda request: "5 bar")
     found = embench.run("measurebench", model, tmp_path, data=releases, circular=True)["measurebench"]
@@ -150,7 +156,19 @@ def test_an_items_score_is_its_mean_and_the_passes_have_a_spread(quiz):
     assert found["samples"] == {"scores": [0.75, 0.25, 0], "sd": statistics.stdev([0.75, 0.25, 0])}
     assert found["scores"]["official"]["overall"]["accuracy"] == pytest.approx(1 / 3)
     assert {score["official"]["accuracy"] for score in lines(quiz.parent / "out/quiz/scores.jsonl")} == {1 / 3}
+    assert found["departures"] == ["the mean of 3 samples", "temperature 1"]
     assert found["replies"] == {"total": 36, "unparsed": 12, "truncated": 0, "failed": 0}
+
+
+def test_the_command_line_shows_compares_and_writes_out_the_passes(quiz, cli):
+    run(quiz, Scripted(lambda request: "AB"[pass_of(request)]), "two", samples=2, circular=True)
+    run(quiz, Scripted(lambda request: "A"), "one")
+    status, said = cli("score", quiz.parent / "two", "--write-predictions", quiz.parent / "files")
+    assert status == 0 and "standard deviation 0.000" in said and "only the first rotation" in said
+    written = [{line["text"] for line in lines(path)} for path in sorted(quiz.parent.glob("files/pass-*/*"))]
+    assert written == [{"A"}, {"B"}]
+    status, said = cli("compare", quiz.parent / "two", quiz.parent / "one")
+    assert status == 0 and "0.417" in said
 
 
 def test_circular_accuracy_is_taken_within_each_pass(quiz):
