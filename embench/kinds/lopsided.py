@@ -11,6 +11,7 @@ from embench.types import Score
 _LEAST_EXCESS = 1 / 3
 # A model with no favourite may reach that share by luck at most this often.
 _LUCK = 0.001
+_PLACES = {"A": "the first option", "B": "the second option"}
 
 
 @dataclass
@@ -24,7 +25,7 @@ class _Letter:
 
 def _choices(score: Score) -> list[tuple[str, str]]:
     """The chosen and the right letter, for each of the item's replies that could be read."""
-    if score.status == "failed" or score.facts["kind"] != "choice":
+    if score.status == "failed" or score.facts["kind"] not in ("choice", "phrase"):
         return []
     variants = score.facts.get("variants") or [{"answer": score.answer, "truth": score.facts["truth"]}]
     return [(variant["answer"], variant["truth"]) for variant in variants if variant["answer"] is not None]
@@ -53,14 +54,16 @@ def lopsided_warnings(scores: Sequence[Score]) -> list[str]:
         for letter in score.facts["options"]:
             letters[letter].guessed += 1 / len(score.facts["options"])
 
+    shows_letters = all(score.facts["kind"] != "phrase" for score in scores)
     warnings = []
     for letter, sums in letters.items():
         share = sums.chosen / items
         expected = max(sums.right, sums.guessed) / items
         is_far_above = 0 < expected < 1 and share - expected >= _LEAST_EXCESS * (1 - expected)
         if is_far_above and _is_beyond_luck(share, expected, items):
+            name = f"option {letter}" if shows_letters else _PLACES.get(letter, f"option {letter}")
             warnings.append(
-                f"the model chose option {letter} on {share:.0%} of {items:,} items, though it is right on "
-                f"{sums.right / items:.0%}; `embench diagnose` tests whether it prefers that position"
+                f"the model chose {name} on {share:.0%} of {items:,} items, and that option is right on "
+                f"{sums.right / items:.0%}: it may prefer the position, which `embench diagnose` tests"
             )
     return warnings

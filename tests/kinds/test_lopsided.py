@@ -16,7 +16,7 @@ def choices(truths, answers, letters="ABCD"):
 
 def test_a_model_that_always_answers_a_is_warned_of():
     (warning,) = lopsided_warnings(choices("ABCD" * 3, "A" * 12))
-    assert warning.startswith("the model chose option A on 100% of 12 items, though it is right on 25%")
+    assert warning.startswith("the model chose option A on 100% of 12 items, and that option is right on 25%")
     assert lopsided_warnings(choices("AAAB" * 20, "A" * 80))
 
 
@@ -30,7 +30,7 @@ def test_every_rotation_counts_and_not_only_the_first():
     scores = choices("A" * 20, "A" * 20)
     for score in scores:
         score.facts["variants"] = [{"answer": "A", "truth": truth} for truth in "ABCD"]
-    assert "100% of 20 items, though it is right on 25%" in lopsided_warnings(scores)[0]
+    assert "100% of 20 items, and that option is right on 25%" in lopsided_warnings(scores)[0]
 
 
 @pytest.mark.parametrize("letters", ["AB", "ABCD"])
