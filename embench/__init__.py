@@ -1,4 +1,4 @@
-"""Evaluate vision-language models on the physical world: `embench.run(...)` and `embench.score(...)`."""
+"""Evaluate vision-language models on the physical world: `embench.run`, `embench.score` and `embench.diagnose`."""
 
 import sys
 from pathlib import Path
@@ -8,11 +8,12 @@ from embench import config
 from embench.errors import InputError
 
 if TYPE_CHECKING:
+    from embench.diagnosis.diagnose import diagnose
     from embench.running.rescore import score
     from embench.running.run import run
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "run", "score"]
+__all__ = ["InputError", "diagnose", "run", "score"]
 
 # The wheel holds metrics/ and loading_scripts/ inside this package. In a checkout they lie beside it.
 _checkout = Path(__file__).parent.parent
@@ -34,4 +35,8 @@ def __getattr__(name: str) -> Any:
         from embench.running.rescore import score
 
         return score
+    if name == "diagnose":
+        from embench.diagnosis.diagnose import diagnose
+
+        return diagnose
     raise AttributeError(f"module 'embench' has no attribute {name!r}")
