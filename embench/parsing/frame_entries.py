@@ -133,7 +133,7 @@ def _numbers_in(cells: list[str]) -> list[float]:
     return [float(found[1]) for cell in cells if (found := _CELL.fullmatch(cell))]
 
 
-def in_tables(text: str) -> Iterator[Entry]:
+def in_frame_tables(text: str) -> Iterator[Entry]:
     """The rows of a table that names its columns, or the columns of one that names its rows."""
     columns: tuple[int, int] | None = None
     frames_across: list[float] = []
@@ -154,7 +154,7 @@ def in_tables(text: str) -> Iterator[Entry]:
                 yield Entry(row[0], row[1], span, Form.NAMED)
 
 
-def in_arrays(text: str) -> Iterator[Entry]:
+def in_frame_arrays(text: str) -> Iterator[Entry]:
     """Two JSON lists, of frames and of values; or else pairs, as in [[1, 0], [2, 40]] and {"1": 0, "2": 40}."""
     frames, values = list(_FRAME_COLUMN.finditer(text)), list(_VALUE_COLUMN.finditer(text))
     if frames and values:

@@ -2,12 +2,18 @@
 
 import functools
 
-from embench.parsing import frame_entries, key_points
 from embench.parsing.cues import by_rank, markers
 from embench.parsing.curve import final_list, merged
 from embench.parsing.evidence import Evidence, Rule
 from embench.parsing.final_part import read_own_turn
-from embench.parsing.key_points import Entry, Form
+from embench.parsing.frame_entries import (
+    after_labels,
+    in_bare_list,
+    in_frame_arrays,
+    in_frame_tables,
+    in_numbered_lines,
+)
+from embench.parsing.key_points import Entry, Form, in_lines, in_tables
 
 # Each frame's percent by its place among the frames that were shown, from 0, in order.
 FrameValues = dict[int, float]
@@ -35,21 +41,21 @@ def _standing(text: str, entries: list[Entry], cut: bool) -> list[Entry]:
 
 def _entries(text: str, count: int, cut: bool) -> list[Entry]:
     """The final list of the clearest layout that the text has."""
-    table = _standing(text, list(frame_entries.in_tables(text)), cut)
-    labelled = _standing(text, list(frame_entries.after_labels(text)), cut)
+    table = _standing(text, list(in_frame_tables(text)), cut)
+    labelled = _standing(text, list(after_labels(text)), cut)
     is_listed = len(labelled) > 1 and labelled[0].form != Form.PROSE
     if is_listed and (len(table) < 2 or labelled[0].span[0] > table[-1].span[1]):
         return labelled
     if table:
         return table
-    if any(key_points.in_lines(text)) or any(key_points.in_tables(text)):
+    if any(in_lines(text)) or any(in_tables(text)):
         return labelled  # The reply gives times, so its other numbers are no frames.
-    if arrays := _standing(text, list(frame_entries.in_arrays(text)), cut):
+    if arrays := _standing(text, list(in_frame_arrays(text)), cut):
         return arrays
-    numbered = _standing(text, list(frame_entries.in_numbered_lines(text)), cut)
+    numbered = _standing(text, list(in_numbered_lines(text)), cut)
     if len(numbered) >= count or (cut and len(numbered) > 1):
         return numbered
-    bare = list(frame_entries.in_bare_list(text, count))
+    bare = list(in_bare_list(text, count))
     if bare and not (cut and _may_be_unfinished(text, bare[-1])):
         return bare
     return labelled
