@@ -29,6 +29,7 @@ BENCHMARKS = Registry(
         "sat": "embench.benchmarks.sat:Sat",
         "pointbench": "embench.benchmarks.pointbench:PointBench",
     },
+    reserved=("bear", "measurebench", "sawbench", "vpb"),
 )
 
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from embench.benchmarks.base import Benchmark
 from embench.benchmarks.totals import Totaller, Totals, means, values_of
-from embench.config import Settings
+from embench.config import Scoring, Settings
+from embench.errors import InputError
 from embench.kinds import get_kind
 from embench.metrics.vpb_progress.progress_rule import ratio
-from embench.types import Metric, Score
+from embench.prompts import Template
+from embench.types import Failure, Metric, Reply, Request, Score
 
 SCORE = Metric("score", "The total that the benchmark's leaderboard and published reports give.")
 # These publishers ask for the answer alone, and some leave no room for more.
@@ -31,6 +33,22 @@ class LeaderboardBenchmark(Benchmark):
         if settings.prompt == "cot":
             return max(self.max_new_tokens, _REASONING_TOKENS)
         return self.max_new_tokens
+
+    def request(self, row: Mapping[str, Any], settings: Settings, template: Template, caption: str = "") -> Request:
+        self._check_kind(row["kind"])
+        return super().request(row, settings, template, caption)
+
+    def score(self, row: Mapping[str, Any], reply: Reply | Failure, scoring: Scoring) -> Score:
+        self._check_kind(row["kind"])
+        return super().score(row, reply, scoring)
+
+    def _check_kind(self, kind: str) -> None:
+        module = type(get_kind(kind)).__module__
+        if not module.startswith("embench."):
+            raise InputError(
+                f"{self.name} needs embench's own kind {kind!r}, but {module} has registered another under that name; "
+                "rename it, or uninstall its package"
+            )
 
     def groups(self, row: Mapping[str, Any]) -> list[str]:
         """The scopes that an item belongs to, besides its task and the averages."""

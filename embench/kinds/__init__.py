@@ -21,6 +21,7 @@ KINDS = Registry(
         "yes_no": "embench.kinds.yes_no:YesNo",
         "progress": "embench.kinds.progress:Progress",
     },
+    reserved=("choice", "point", "box", "reading", "progress"),
 )
 
 

@@ -1,7 +1,7 @@
 """Names to classes: ours, and those that other packages register through entry points."""
 
 import importlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -9,12 +9,21 @@ from embench.errors import InputError, unknown
 
 
 class Registry:
-    """`what` is the noun for messages, `group` the entry point, and `built_in` maps names to "module:Class"."""
+    """The classes of one sort.
 
-    def __init__(self, what: str, group: str, built_in: Mapping[str, str]) -> None:
+    Args:
+        what: The noun for messages.
+        group: The entry point.
+        built_in: Maps our names to "module:Class".
+        reserved: Those of our names that have always been ours; by default, all. A plug-in may have taken any other
+            before we did, so it keeps the name.
+    """
+
+    def __init__(self, what: str, group: str, built_in: Mapping[str, str], reserved: Collection[str] = ()) -> None:
         self.what = what
         self.group = group
         self.built_in = built_in
+        self.reserved = reserved or built_in
 
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.built_in, *sorted(entry_points(group=self.group).names)]))
@@ -22,8 +31,13 @@ class Registry:
     def __contains__(self, name: str) -> bool:
         return name in self.built_in or name in self.names()
 
+    def is_ours(self, name: str) -> bool:
+        if name in self.reserved:
+            return True
+        return name in self.built_in and name not in entry_points(group=self.group).names
+
     def load(self, name: str) -> Any:
-        if name in self.built_in:
+        if self.is_ours(name):
             module, _, attribute = self.built_in[name].partition(":")
             return getattr(importlib.import_module(module), attribute)
         if name not in self:
