@@ -29,14 +29,16 @@ class ChoiceRelease(TableRelease):
     def tables(self, folder: Folder) -> list[str]:
         files = folder.files(".parquet", ".json", ".jsonl")
         files = [file for file in files if folder.only or not self.is_other_split(file)]
-        files = [file for file in files if _stem(file) in self.own_stems] or files
+        own_files = [file for file in files if _stem(file) in self.own_stems]
+        files = own_files or files
         in_parquet = [file for file in files if file.lower().endswith(".parquet")]
         in_json = [file for file in files if file not in in_parquet]
         keys: dict[str, list[str]] = {}
         for candidates in (in_parquet, in_json):
             keys |= {file: self._keys(folder, file) for file in candidates}
             if found := [file for file in candidates if set(self.own_columns) <= set(keys[file])]:
-                return found
+                # One of the publisher's files that lacks a column is read too, so that its fault is named.
+                return candidates if own_files else found
         if keys:
             seen = listing((f"{file} has {listing(names, 16)}" for file, names in keys.items()), 2)
             needed = listing(self.own_columns)

@@ -63,6 +63,14 @@ def test_cvbench_is_read_once_from_either_of_its_forms(pictures, tmp_path):
     assert essence("cvbench", tmp_path) == wanted
 
 
+def test_a_fault_in_one_of_cvbenchs_two_files_is_named(pictures, tmp_path):
+    WRITERS["cvbench"](tmp_path, pictures)
+    path = tmp_path / "test_3d.parquet"
+    pq.write_table(pq.read_table(path).drop_columns("source"), path)
+    with pytest.raises(InputError, match=r"test_3d.parquet, row 1: it has no 'source'; its keys are idx"):
+        read("cvbench", tmp_path)
+
+
 def test_cvbenchs_files_may_both_count_from_zero(pictures, tmp_path):
     records = WRITERS["cvbench"](tmp_path, pictures[:2])
     store_cvbench(tmp_path, [record | {"idx": record["idx"] % 6} for record in records])
@@ -103,7 +111,7 @@ def test_embspatials_file_is_parsed_once_and_its_pictures_are_not_held(pictures,
     json_rows = table_release.json_rows
     monkeypatch.setattr(table_release, "json_rows", lambda path, marks: opened.append(path) or json_rows(path, marks))
 
-    get_benchmark("embspatial")
+    get_benchmark("embspatial")  # What its import allocates should not count.
     tracemalloc.start()
     items, _ = read("embspatial", tmp_path)
     held, _ = tracemalloc.get_traced_memory()
@@ -112,6 +120,7 @@ def test_embspatials_file_is_parsed_once_and_its_pictures_are_not_held(pictures,
     assert sorted(item.picture.read() for item in items) == large
 
 
+@pytest.mark.slow
 def test_embspatials_repeated_ids_are_all_scored(cli, pictures, tmp_path):
     records = [each | {"question_id": "mp3d_1"} for each in WRITERS["embspatial"](tmp_path, pictures)]
     store_embspatial(tmp_path / "release", records)

@@ -163,6 +163,7 @@ def test_blinks_rule_comes_before_the_careful_one(reply, letter, is_by_rule):
     assert grade.facts["left_to_judge"] != is_by_rule
 
 
+@pytest.mark.slow
 def test_blinks_totals_are_means_of_tasks_and_its_own_result_files_are_read(cli, pictures, tmp_path):
     records = write_blink(tmp_path / "release", pictures)
     is_right = re.compile("val_(Counting|Relative_Depth)").match
@@ -204,6 +205,7 @@ def test_a_judge_changes_an_official_score_only_where_the_publisher_has_no_rule(
         assert score["disagree"] == (score["official"] != score["careful"])
 
 
+@pytest.mark.slow
 def test_sat_sends_no_bare_letter_to_a_judge(api, cli, pictures, tmp_path):
     write_sat(tmp_path / "release", pictures)
     flags = ["--model", adapter("Says"), "--judge", "openai:judge", "--base-url", f"{api.url}/v1", "--limit", 1]
@@ -223,6 +225,7 @@ def test_a_model_that_repeats_sats_first_option_is_never_right_in_both_orders(cl
         assert (totals["overall"]["score"], totals["overall"]["both_orders"]) == (0.5, 0)
 
 
+@pytest.mark.slow
 def test_a_question_with_one_order_unanswered_is_left_out_of_both_orders(cli, pictures, tmp_path):
     records = write_sat(tmp_path / "release", pictures)
     replies = [{"row": 0, "order": order, "reply": records[0]["correct_answer"]} for order in (0, 1)]
