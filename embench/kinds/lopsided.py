@@ -23,12 +23,13 @@ class _Letter:
     guessed: float = 0
 
 
-def _choices(score: Score) -> list[tuple[str, str]]:
-    """The chosen and the right letter, for each of the item's replies that could be read."""
-    if score.status == "failed" or score.facts["kind"] not in ("choice", "phrase"):
-        return []
-    variants = score.facts.get("variants") or [{"answer": score.answer, "truth": score.facts["truth"]}]
-    return [(variant["answer"], variant["truth"]) for variant in variants if variant["answer"] is not None]
+def _replies_by_item(scores: Sequence[Score]) -> list[list[Score]]:
+    """The scores of the replies that chose an option. Passes and rotations give an item several."""
+    by_item: dict[str, list[Score]] = defaultdict(list)
+    for score in scores:
+        if score.facts["kind"] in ("choice", "phrase") and score.answer is not None:
+            by_item[score.id].append(score)
+    return list(by_item.values())
 
 
 def _is_beyond_luck(share: float, expected: float, items: int) -> bool:
@@ -42,18 +43,16 @@ def _is_beyond_luck(share: float, expected: float, items: int) -> bool:
 def lopsided_warnings(scores: Sequence[Score]) -> list[str]:
     """A warning for a favourite letter. A model with none chooses it as often as it is right, or as a guess would."""
     letters: dict[str, _Letter] = defaultdict(_Letter)
-    items = 0
-    for score in scores:
-        choices = _choices(score)
-        if not choices:
-            continue
-        items += 1
-        for chosen, right in choices:
-            letters[chosen].chosen += 1 / len(choices)
-            letters[right].right += 1 / len(choices)
-        for letter in score.facts["options"]:
-            letters[letter].guessed += 1 / len(score.facts["options"])
+    by_item = _replies_by_item(scores)
+    for replies in by_item:
+        for reply in replies:
+            letters[reply.answer].chosen += 1 / len(replies)
+            letters[reply.facts["truth"]].right += 1 / len(replies)
+        options = replies[0].facts["options"]
+        for letter in options:
+            letters[letter].guessed += 1 / len(options)
 
+    items = len(by_item)
     shows_letters = all(score.facts["kind"] != "phrase" for score in scores)
     warnings = []
     for letter, sums in letters.items():

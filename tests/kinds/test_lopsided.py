@@ -26,11 +26,10 @@ def test_a_few_items_or_lopsided_labels_are_no_cause():
     assert not lopsided_warnings(choices("ABCD" * 20, [None] * 80))
 
 
-def test_every_rotation_counts_and_not_only_the_first():
-    scores = choices("A" * 20, "A" * 20)
-    for score in scores:
-        score.facts["variants"] = [{"answer": "A", "truth": truth} for truth in "ABCD"]
-    assert "100% of 20 items, and that option is right on 25%" in lopsided_warnings(scores)[0]
+def test_an_item_counts_once_however_often_it_is_asked():
+    rotations = [score for truth in "ABCD" for score in choices(truth * 20, "A" * 20)]
+    assert "100% of 20 items, and that option is right on 25%" in lopsided_warnings(rotations)[0]
+    assert not lopsided_warnings(choices("ABCD", "AAAA") * 10)
 
 
 @pytest.mark.parametrize("letters", ["AB", "ABCD"])
