@@ -91,8 +91,8 @@ def diagnose_command(**arguments: Any) -> int:
     for name, diagnosis in diagnoses.items():
         _show(name, diagnosis)
     print()
-    for name, cause in skipped.items():
-        _say(f"Skipped {name}: {cause}")
+    if skipped:
+        _say(f"Skipped, as the warnings above explain: {', '.join(skipped)}.")
     print("Ranges are 95% intervals of paired differences, clustered by clip, picture or episode.")
     print(printable(f"Findings: {Path(arguments['out'], FILE)}"))
     return 0 if all(map(_is_complete, diagnoses.values())) and not skipped else 3

@@ -1,6 +1,7 @@
 """`embench diagnose`: the plain run, its controls, and the findings in DIR/diagnosis.json."""
 
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +26,7 @@ from embench.support.files import write_json
 from embench.support.launch import launcher_place
 from embench.types import Score
 
+log = logging.getLogger("embench")
 FILE = "diagnosis.json"
 
 
@@ -123,6 +125,8 @@ def diagnoses_of(
     for name, results in runs.results.items():
         if name in skipped:
             continue
+        if flags.get("frame_order") and frame_order not in results:
+            log.warning("%s: this run shows no clip of several frames, so --frame-order has no effect", name)
         jobs = runs.jobs[name]
         findings = []
         if not options.dry_run:

@@ -32,7 +32,8 @@ class Estimate:
         return math.isfinite(self.low)
 
     def __neg__(self) -> "Estimate":
-        return Estimate(-self.value, -self.high, -self.low, self.items, self.clusters)
+        # Subtracting keeps -0.0 out of the figures.
+        return Estimate(0 - self.value, -self.high, -self.low, self.items, self.clusters)
 
 
 def _sums_by_cluster(values: ArrayLike, clusters: Sequence[str]) -> np.ndarray:

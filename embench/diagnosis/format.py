@@ -104,8 +104,8 @@ def check_format(plain: Sequence[Score]) -> Finding:
     found = [_lost_points(scores), _dropped_curves(curves), _stretched_curves(curves), _unreadable(scores)]
     parts = [part for part in found if part]
     problems = [part for part in parts if part.verdict == "problem"]
-    # An amount that is next to nothing is left to the figures, unless it is the first.
-    told = problems or parts[:1] + [part for part in parts[1:] if abs(part.figures["difference"]) >= 1]
+    notable = [part for part in parts if abs(part.figures["difference"]) >= 1]
+    told = problems or notable or parts[:1]
     amounts = "; ".join(part.says for part in told)
     figures = told[0].figures | {part.figures["measure"]: part.figures["difference"] for part in parts}
 
