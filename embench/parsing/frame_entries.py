@@ -1,5 +1,6 @@
 """Every numbered frame that a text gives a value for, in any common layout. An entry's `time` is the frame's number."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,7 +16,7 @@ _LABEL = re.compile(
     rf"(?:(?:-|\s(?:to|through|and|&)\s)(?P<last>{_INDEX})(?=\s?[:=帧]))?(?:(?:/| of )\d{{1,5}}(?=\s?:))?(?:\s?帧)?",
     re.IGNORECASE,
 )
-_FRAME_KEY = re.compile(rf"[\"']{_FRAME_NAME}[\"']\s?:\s?[\"']?(?:{_FRAME} ?)?({_INDEX})", re.IGNORECASE)
+_FRAME_KEY = re.compile(rf"[\"'](?:{_FRAME_NAME}|id|index)[\"']\s?:\s?[\"']?(?:{_FRAME} ?)?({_INDEX})", re.IGNORECASE)
 _LINE_START = re.compile(r"[\W_]*+(?:\d{1,5}[.)]\W*+)?(?:(?:final )?answer\W*+)?", re.IGNORECASE)
 _HEADS_A_VALUE = re.compile(r"[\"']?\s?(?:\([^()]{0,40}\)\s?)?(?:[:=]|->|→)")
 _AFTER_SEPARATOR = re.compile(r"[,;|]\s?$")
@@ -30,6 +31,7 @@ _LEADING_VALUE = re.compile(
     rf"[\"']?\s?(?:\([^()%]{{0,40}}\))?(?:[\s:=|,(\"'~≈→]|->|-(?=\s)|—){{0,8}}+{_PERCENT}(?! of\b| ?(?:->|→))", re.I
 )
 _BEFORE_ITS_FRAME = re.compile(rf"({NUMBER})\s?%(?: complete| done)? (?:at|in|by|for) $", re.IGNORECASE)
+_SUMS_UP = re.compile(r"\W*+(?:overall|final|total|in summary)\b", re.IGNORECASE)
 # A frame's value may stand this many lines below its label, after a description.
 _MOST_LINES = 5
 
@@ -59,7 +61,10 @@ class _Value(NamedTuple):
 def _value_in(lines: list[tuple[str, int]]) -> _Value | None:
     """The value that follows a label. Each line comes with its offset, the label's own first."""
     own_line, own_start = lines[0]
-    if found := _NAMED_VALUE.search(own_line) or _LEADING_VALUE.match(own_line):
+    found = _LEADING_VALUE.match(own_line)
+    if not found or _GOES_ON_IN_WORDS.match(own_line, found.end()):  # "55% shut" may begin a description.
+        found = _NAMED_VALUE.search(own_line) or found
+    if found:
         return _Value(float(found[1]), own_start + found.end())
     for line, start in lines[1:]:
         if found := _NAMED_VALUE.search(line):
@@ -116,7 +121,7 @@ def after_labels(text: str) -> Iterator[Entry]:
             following = [(line[label.end() : end], start + label.end())]
             if label is labels[-1] and form == Form.NAMED:
                 for below in range(at + 1, min(at + 1 + _MOST_LINES, len(lines))):
-                    if labelled[below][1] == Form.NAMED:
+                    if labelled[below][1] == Form.NAMED or _SUMS_UP.match(lines[below][0]):
                         break
                     following.append(lines[below])
             before = _BEFORE_ITS_FRAME.search(line, max(0, label.start() - 30), label.start())
@@ -149,9 +154,9 @@ def in_frame_tables(text: str) -> Iterator[Entry]:
             for frame, value in zip(frames_across, _numbers_in(cells), strict=True):
                 yield Entry(frame, value, span, Form.NAMED)
         elif columns and max(columns) < len(cells):
-            row = _numbers_in([cells[at] for at in columns])
-            if len(row) == 2:
-                yield Entry(row[0], row[1], span, Form.NAMED)
+            frame_cell, value_cell = (cells[at] for at in columns)
+            for frame, value in itertools.product(_numbers_in(frame_cell.split("-")), _numbers_in([value_cell])):
+                yield Entry(frame, value, span, Form.NAMED)
 
 
 def in_frame_arrays(text: str) -> Iterator[Entry]:

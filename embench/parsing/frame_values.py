@@ -30,13 +30,17 @@ def _may_be_unfinished(text: str, last: Entry) -> bool:
 
 def _standing(text: str, entries: list[Entry], cut: bool) -> list[Entry]:
     """The entries that stand at the end of the text."""
-    if not cut or not entries:
-        return final_list(text, entries)
-    whole = entries[:-1] if _may_be_unfinished(text, entries[-1]) else entries
-    final = final_list(text, whole)
+    if cut and entries and _may_be_unfinished(text, entries[-1]):
+        entries = entries[:-1]
+    listed = [entry for entry in entries if entry.form != Form.PROSE]
+    if len({entry.time for entry in listed}) == len(entries):  # No frame comes twice, so none is revised.
+        return entries
+    final = final_list(text, entries)
+    if not cut:
+        return final
     # A list that was cut off replaces only as much of an earlier one as it got to.
     reached = max((entry.time for entry in final), default=0)
-    return final + [entry for entry in whole if entry.time > reached and entry.form != Form.PROSE]
+    return final + [entry for entry in listed if entry.time > reached]
 
 
 def _entries(text: str, count: int, cut: bool) -> list[Entry]:
