@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from embench.report.outcomes import Tally, tally
+from embench.report.outcomes import OUTCOMES, Tally, tally
 from embench.report.runs import Run, metrics_of
 from embench.report.score_rows import bar, chance_of, ramp_of, weakest_tasks
 from embench.report.tables import figure, score_and_interval
@@ -31,11 +31,14 @@ def _sum_in_words(counted: Tally, value: float | None, metric: Metric) -> str:
         return "No item is scored."
     if not counted.marks:
         return f"The headline, {metric.name}, is not a share of items, so these outcomes do not add up to it."
-    total = math.fsum(counted.marks)
-    share = total / len(counted.marks)
-    earned = f"{total:,.0f} right" if set(counted.marks) <= {0, 1} else f"{total:,.2f} marks"
-    among = "scored" if len(counted.marks) == counted.scored else f"scored by {metric.name}"
-    said = f"{earned} ÷ {len(counted.marks):,} {among} = {figure(share, Metric('share'))}"
+    marks = [mark for own in counted.marks.values() for mark in own]
+    share = math.fsum(marks) / len(marks)
+    earned = f"{math.fsum(marks):,.0f} right"
+    if not set(marks) <= {0, 1}:
+        sums = {name: math.fsum(counted.marks.get(name, ())) for name in OUTCOMES}
+        earned = "(" + " + ".join(f"{total:,.2f} marks from the {name}" for name, total in sums.items() if total) + ")"
+    among = "scored" if len(marks) == counted.scored else f"scored by {metric.name}"
+    said = f"{earned} ÷ {len(marks):,} {among} = {figure(share, Metric('share'))}"
     if value is None:
         return f"{said}. There is no headline, because a part of it has no scored item."
     if math.isclose(share, value, abs_tol=1e-9):

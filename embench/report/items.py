@@ -20,16 +20,13 @@ _MOST_POINTS = 200
 _LONGEST_QUOTE = 160
 
 
-def _thinned(points: Sequence[Any] | None) -> list[Any] | None:
-    if not points:
+def _drawable(points: Sequence[Sequence[float]] | None) -> list[list[float]] | None:
+    """At most about 200 of the points. A long enough run of digits is read as infinite, which JSON cannot hold."""
+    finite = [[round(value, 4) for value in point] for point in points or () if all(map(math.isfinite, point))]
+    if not finite:
         return None
-    step = math.ceil(len(points) / _MOST_POINTS)
-    return [*points[:-1:step], points[-1]]
-
-
-def _drawable(marks: Sequence[Sequence[float]] | None) -> list[list[float]] | None:
-    """JSON cannot hold an infinite number, which is what a long enough run of digits is read as."""
-    return _thinned([[round(value, 4) for value in mark] for mark in marks or () if all(map(math.isfinite, mark))])
+    step = math.ceil(len(finite) / _MOST_POINTS)
+    return [*finite[:-1:step], finite[-1]]
 
 
 def _without_blanks(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -134,14 +131,14 @@ class ItemWriter:
         reading = {
             "text": self._short(display.answer),
             "marks": _drawable(display.marks),
-            "value": display.value,
-            "curve": _thinned(display.curve),
+            "value": display.value if math.isfinite(display.value or 0) else None,
+            "curve": _drawable(display.curve),
             "judged": score.facts.get("judged"),
         }
         if score.disagree:
             reading["disagree"] = True
             reading["officialMarks"] = _drawable(score.facts.get("official_marks"))
-            reading["officialCurve"] = _thinned(score.facts.get("official_curve"))
+            reading["officialCurve"] = _drawable(score.facts.get("official_curve"))
         if display.options and display.options != item.options:
             reading |= {"options": display.options, "rightOption": display.right_option}
         reading |= how_it_was_read(score, reply)
@@ -157,6 +154,12 @@ class ItemWriter:
             if len(graded) > 1:
                 readings[step] |= _verdict(variant)
         labels = _labels(list(readings))
+        prompts = set()
+        for reading in readings.values():  # Passes share their prompt, and it is shown with the first.
+            prompt = reading.pop("prompt", "")
+            if prompt not in prompts:
+                reading["prompt"] = prompt
+                prompts.add(prompt)
         answer = {
             "readings": [_without_blanks(reading | {"label": labels[step]}) for step, reading in readings.items()],
             "error": self._short(score.error),
@@ -191,8 +194,8 @@ class ItemWriter:
             "rightOption": display.right_option,
             "overlay": display.overlay,
             "accepted": display.accepted,
-            "trueCurve": _thinned(display.true_curve),
-            "anchors": _thinned(display.anchors),
+            "trueCurve": _drawable(display.true_curve),
+            "anchors": _drawable(display.anchors),
             "media": self._media(item),
             "answers": [
                 self._answer(score, run.replies.get(item.id, {}), display) if score else None

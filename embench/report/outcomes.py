@@ -85,23 +85,27 @@ class Tally:
     Args:
         counts: How many have each outcome, for the outcomes that occur.
         scored: How many are right, partly right or wrong.
-        marks: What each has earned towards the headline, from 0 to 1. Empty if they are measured otherwise, by an
-            error for example.
+        marks: By outcome, what each has earned towards the headline, from 0 to 1. Empty if they are measured
+            otherwise, by an error for example.
     """
 
     counts: dict[str, int]
     scored: int
-    marks: list[float]
+    marks: dict[str, list[float]]
 
 
-def _marks(scored: Sequence[Score], protocol: str, headline: Metric) -> list[float]:
+def _marks(scored: Sequence[Score], protocol: str, headline: Metric) -> dict[str, list[float]]:
     """The headline's values, if items have them. Otherwise it is a total over each item's first metric."""
     with_headline = [score for score in scored if headline.name in score.careful]
-    counted = [(score, headline) for score in with_headline] or [(score, _first_metric(score)) for score in scored]
-    if not all(_gives_marks(metric) for _, metric in counted):
-        return []
-    values = (values_of(score, protocol).get(metric.name) for score, metric in counted)
-    return [value for value in values if value is not None]
+    marks: dict[str, list[float]] = {}
+    for score in with_headline or scored:
+        metric = headline if with_headline else _first_metric(score)
+        if not _gives_marks(metric):
+            return {}
+        value = values_of(score, protocol).get(metric.name)
+        if value is not None:
+            marks.setdefault(outcome(score, protocol), []).append(value)
+    return marks
 
 
 def tally(scores: Sequence[Score], protocol: str, headline: Metric) -> Tally:

@@ -22,6 +22,10 @@ class ItemList {
     }
     this.more.addEventListener("click", () => this.showMore()[0].querySelector(".id").focus({ preventScroll: true }));
     pane.querySelector(".to-items").addEventListener("click", () => this.scrollToItems());
+    pane.querySelector(".to-top").addEventListener("click", () => {
+      scrollTo(0, 0);
+      document.querySelector("nav [aria-current=true]").focus();
+    });
   }
 
   addOptions() {

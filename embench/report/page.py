@@ -26,6 +26,8 @@ _HERE = Path(__file__).parent
 # They are joined into one script, in this order.
 _SCRIPTS = ("page-dom", "page-address", "page-pictures", "page-charts", "page-cards", "page-filters", "page")
 _COLOURS = 6
+# More runs than this are each compared only with the best.
+_FEW_RUNS = 3
 # Each benchmark's runs, by their names.
 Benchmarks = Mapping[str, Mapping[str, Run]]
 
@@ -76,7 +78,7 @@ def _section(benchmark: str, named: Mapping[str, Run], names: list[str], with_fi
         ],
         "tables": ScoreRows(runs).tables(),
         "letters": _letters(named),
-        "comparisons": difference_tables(benchmark, compare_runs(named)),
+        "comparisons": difference_tables(benchmark, compare_runs(named), all_pairs=len(named) <= _FEW_RUNS),
         "outcome_rules": outcome_rules([score for run in runs for score in run.scores]),
     }
 

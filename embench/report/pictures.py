@@ -24,11 +24,14 @@ def _scaled(image: Image.Image, scale: float) -> str:
     return base64.b64encode(encode(small, "JPEG", quality=50, optimize=True)).decode()
 
 
-def _picture(jpeg: str, scale: float) -> dict[str, Any]:
-    """A preview with its size as it was stored and, for a strip, the number of its frames."""
-    with Image.open(io.BytesIO(base64.b64decode(jpeg))) as image:
-        described = {"size": image.size, "cells": frames_in(image)}
-        return described | {"jpeg": jpeg if scale == 1 else _scaled(image, scale)}
+def _picture(jpeg: str, scale: float) -> dict[str, Any] | None:
+    """A preview with its size as it was stored and, for a strip, the number of its frames. None if it is damaged."""
+    try:
+        with Image.open(io.BytesIO(base64.b64decode(jpeg, validate=True))) as image:
+            described = {"size": image.size, "cells": frames_in(image)}
+            return described | {"jpeg": jpeg if scale == 1 else _scaled(image, scale)}
+    except (OSError, ValueError):
+        return None
 
 
 def _previews(runs: Sequence[Run], keys: set[str]) -> Iterator[StoredPreview]:
@@ -54,8 +57,9 @@ def pictures_of(runs: Sequence[Run], keys: set[str], stored: int, room: int) -> 
     for preview in _previews(runs, keys):
         if room <= 0:
             break
-        pictures[preview.key] = _picture(preview.jpeg, scale)
-        room -= len(pictures[preview.key]["jpeg"])
+        if picture := _picture(preview.jpeg, scale):
+            pictures[preview.key] = picture
+            room -= len(picture["jpeg"])
 
     notes = []
     if scale < 1:

@@ -100,9 +100,8 @@ class ScoreRows:
     def _made_of(self, scope: str) -> str:
         if parts := [part for part in self.averages.get(scope, ()) if part in self.scopes]:
             return f"the mean of {_in_words(parts)}"
-        if scope != "overall" and scope in self.members:
-            return f"from {_in_words(list(self.members[scope]))}"
-        return ""
+        tasks = [task for task in self.members.get(scope, ()) if task != scope]
+        return f"from {_in_words(tasks)}" if tasks and scope != "overall" else ""
 
     def _row(self, scope: str, label: str, metric: Metric) -> Row:
         bars = [bar(summary, protocol, scope, metric) for summary, protocol in self.columns]
