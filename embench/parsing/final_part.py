@@ -28,7 +28,7 @@ _QUESTION_HEADING = (
 )
 # A question without a heading is followed by options or an answer of its own. "Is that right?" is no new question.
 _BARE_QUESTION = (
-    r"^(?!\W*(?:wait|hmm|but|so|is (?:that|this|it)|am i|did i|are you|could it|why)\b)"
+    r"^(?!\W{0,40}+(?:wait|hmm|but|so|is (?:that|this|it)|am i|did i|are you|could it|why)\b)"
     r"(?:[^\n?]{5,300}+\?|(?:now )?(?:point|locate|find|draw|read|estimate) (?:to|at|the|an?)\b[^\n]{4,200}+)"
     r"(?=\s{1,4}(?:\(?A[.):] |(?:final |the )?answer|options|choices|(?:最终)?答案))"
 )
