@@ -78,5 +78,8 @@ def score_items(
     for item, graded in zip(items, by_item, strict=True):
         variants = {step: each.score for step, each in graded.items()}
         is_circular = run.settings.circular and kind_or_plain(item.kind).chooses_option
-        scores.append(item_score(benchmark.strategy, variants, is_circular))
+        score = item_score(benchmark.strategy, variants, is_circular)
+        if 0 < sum(isinstance(each.result, Failure) for each in graded.values()) < len(graded):
+            score.facts["is_partly_answered"] = True
+        scores.append(score)
     return scores, unjudged

@@ -99,6 +99,8 @@ def _failure_warnings(scores: Sequence[Score], replies: Sequence[StoredReply]) -
     for score in scores:
         if score.status == "failed":
             state = "cannot be graded" if score.id in answered else "have no reply"
+            if score.facts.get("is_partly_answered"):
+                state = "lack some of their replies"
             by_state.setdefault(state, []).append(f"{score.id} ({score.error})")
     cure = "If one cannot be mended, --set-aside ID completes the run without it"
     return [
