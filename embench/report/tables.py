@@ -123,6 +123,12 @@ def counts_note(summary: Summary) -> str:
     return note
 
 
+def departures_note(summary: Summary) -> list[str]:
+    if not summary["departures"]:
+        return []
+    return [f"Departures from the publisher's protocol: {'; '.join(summary['departures'])}."]
+
+
 def notes(summary: Summary) -> list[str]:
     """What a reader should know about a run's scores, besides its counts and warnings."""
     found = [*repeats_notes(summary), _interval_note(summary)]
@@ -131,9 +137,7 @@ def notes(summary: Summary) -> list[str]:
     if summary["usage"]:
         usage = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in summary["usage"].items())
         found.append(f"Usage: {usage}.")
-    if summary["departures"]:
-        found.append(f"Departures from the publisher's protocol: {'; '.join(summary['departures'])}.")
-    return found
+    return found + departures_note(summary)
 
 
 def warnings(summary: Summary) -> list[str]:

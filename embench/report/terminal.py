@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from embench.benchmarks import BENCHMARKS, get_benchmark
-from embench.errors import counted
 from embench.report.formats import Table
 from embench.report.runs import Summary, headline_of, metrics_of
 from embench.report.tables import (
     PROTOCOLS_NOTE,
     cell,
     counts_note,
+    departures_note,
     direction_notes,
     levels,
     no_intervals_note,
@@ -74,10 +74,8 @@ def brief_table(summary: Summary) -> Table:
             rows.append([label, *_scores(summary, scope, metric), *levels(summary, scope, metric).values()])
     header = ["scope", "metric", *PROTOCOLS, *levels(summary, "overall", headline_of(summary))]
     notes = [*direction_notes(summary), counts_note(summary), *repeats_notes(summary), *no_intervals_note(summary)]
-    if departures := len(summary["departures"]):
-        notes.append(
-            f"summary.md lists {counted(departures, 'departure', 'departures')} from the publisher's protocol."
-        )
+    # The departures stay, because they say if the run is a control, or partial, or flattered by its official rule.
+    notes += departures_note(summary)
     return Table(run_title(summary), header, rows, notes + warnings(summary), labels=2)
 
 

@@ -34,8 +34,9 @@ def test_all_runs_what_it_can_and_ends_with_a_line_for_each(capsys, releases, tm
     assert sorted(path.name for path in tmp_path.iterdir()) == DRAWN
     assert "mae ↓" in closing["vpb"] and "sawbench: Ours" in printed
     assert f"erqa is skipped: {releases} holds neither erqa/ nor embench/erqa/" in warned
-    # A warning or a path stays on one line, for the terminal to wrap.
-    assert all(len(line) <= 100 or line.startswith(("Warning", "Skipped", "Report")) for line in printed.splitlines())
+    assert "the blind baseline" in printed
+    unwrapped = ("Departures", "Warning", "Skipped", "Report")  # These are left for the terminal to wrap.
+    assert all(len(line) <= 100 or line.startswith(unwrapped) for line in printed.splitlines())
 
 
 @pytest.mark.slow
