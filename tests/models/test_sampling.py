@@ -58,6 +58,7 @@ def test_an_argument_that_would_undo_a_flag_is_refused(flags, api):
         hosted(api, "openai", **flags)
 
 
+@pytest.mark.slow
 def test_a_hosted_run_decodes_each_clip_once_for_all_passes_and_rotations(api, releases, tmp_path, count_calls):
     calls = count_calls((views, "load_clip"))
     flags = {"data": releases, "base_url": f"{api.url}/v1", "frames": 2, "max_pixels": 1024}

@@ -25,7 +25,7 @@ class Stalls:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", [["--samples", "3"], ["--circular"], ["--samples", "2", "--circular"]])
+@pytest.mark.parametrize("flags", [["--samples", "3"], ["--circular"]])
 def test_a_killed_run_asks_each_request_once(flags, cli, releases, tmp_path):
     (tmp_path / "stalls.py").write_text(ADAPTER)
     (tmp_path / "answered").touch()

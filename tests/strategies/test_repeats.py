@@ -11,9 +11,13 @@ from helpers import adapter, lines, replies, write_lines
 from PIL import Image
 
 import embench
+from embench.benchmarks.leaderboard import LeaderboardBenchmark
 from embench.benchmarks.sawbench import SawBench
+from embench.scoring.intervals import point_estimates
+from embench.scoring.repeats import item_score
+from embench.scoring.totals import run_totaller
 from embench.strategies.base import Step, Strategy
-from embench.types import Failure, Model, Reply, Request
+from embench.types import Failure, Model, Reply, Request, Score
 
 
 class Scripted(Model):
@@ -104,12 +108,29 @@ def test_options_that_refer_to_others_keep_their_meaning_in_every_rotation(tmp_p
     assert "1 of 2 questions with options were asked in one order only" in found["warnings"][0]
 
 
+def test_a_leaderboards_mean_of_tasks_has_a_circular_form_beside_the_mean_of_items():
+    class TwoTasks(LeaderboardBenchmark):
+        release = SawBench.release
+        averages = {"overall": ("small", "large")}
+
+    scores = []
+    for task, rights in [("small", [1, 1]), ("large", [1, 0]), ("large", [1, 0]), ("large", [0, 1])]:
+        values = [{"accuracy": right} for right in rights]
+        facts = {"kind": "choice"}
+        rotations = [Score("id", task, "ok", "A", own, own, scopes=["overall", task], facts=facts) for own in values]
+        variants = dict(zip(["answer", "answer, rotation 1"], rotations, strict=True))
+        scores.append(item_score(Strategy(), variants, is_circular=True))
+    overall = point_estimates(run_totaller(TwoTasks(), scores, "official"), 4)["overall"]
+    assert overall == {"score": 0.75, "circular_score": 0.5, "accuracy": 0.625, "circular_accuracy": 0.25}
+
+
 def test_a_prompt_that_does_not_show_the_rotation_is_refused(quiz):
     (quiz.parent / "prompt.jinja").write_text("{{ question }} A is red, B green and C blue.")
     with pytest.raises(embench.InputError, match="does not list its options"):
         run(quiz, "echo", circular=True, prompt_file=quiz.parent / "prompt.jinja")
 
 
+@pytest.mark.slow
 def test_a_run_without_options_is_asked_once_and_says_so(releases, tmp_path):
     model = Scripted(lambda request: "5 bar")
     found = embench.run("measurebench", model, tmp_path, data=releases, circular=True)["measurebench"]
@@ -117,6 +138,7 @@ def test_a_run_without_options_is_asked_once_and_says_so(releases, tmp_path):
     assert "circular_accuracy" not in found["metrics"]
 
 
+@pytest.mark.slow
 def test_bears_own_totals_have_their_circular_forms(releases, tmp_path):
     found = embench.run("bear", Scripted(lambda request: "A"), tmp_path, data=releases, circular=True)["bear"]
     scores, chance = found["scores"]["official"], found["chance"]
@@ -126,6 +148,7 @@ def test_bears_own_totals_have_their_circular_forms(releases, tmp_path):
     assert "circular_accuracy" not in scores["pointing"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampling", [{}, {"temperature": 0.7}])
 def test_more_passes_and_rotations_ask_only_what_is_new_and_fewer_lose_nothing(quiz, sampling):
     def asked(**flags):
@@ -160,6 +183,7 @@ def test_an_items_score_is_its_mean_and_the_passes_have_a_spread(quiz):
     assert found["replies"] == {"total": 36, "unparsed": 12, "truncated": 0, "failed": 0}
 
 
+@pytest.mark.slow
 def test_the_command_line_shows_compares_and_writes_out_the_passes(quiz, cli):
     run(quiz, Scripted(lambda request: "AB"[pass_of(request)]), "two", samples=2, circular=True)
     run(quiz, Scripted(lambda request: "A"), "one")
@@ -186,6 +210,7 @@ def test_an_item_with_a_failed_pass_is_left_out_of_every_pass(quiz):
     assert "1 items lack some of their replies" in found["warnings"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "benchmark, says",
     [
@@ -213,6 +238,7 @@ def test_totals_that_are_not_means_of_items_are_the_means_of_each_passes_totals(
     assert both["samples"]["scores"] == headlines
 
 
+@pytest.mark.slow
 def test_each_request_has_its_own_seed_which_depends_only_on_the_runs(quiz):
     def seeds(folder, **flags):
         model = Scripted(lambda request: "A")
@@ -232,12 +258,14 @@ def test_samples_without_a_temperature_are_warned_of_before_and_after(quiz, capl
     assert "--samples without --temperature" in caplog.text and "all 2 passes gave the same" in found["warnings"][0]
 
 
+@pytest.mark.slow
 def test_the_judge_reads_each_rotation_against_its_own_options(quiz):
     flags = {"circular": True, "judge": adapter("Says")}
     found = run(quiz, Scripted(lambda request: "Hmm, hard to tell."), **flags)
     assert found["judged"] == 36 and found["scores"]["careful"]["overall"]["accuracy"] == pytest.approx(1 / 3)
 
 
+@pytest.mark.slow
 def test_socratic_captions_are_written_once_and_are_not_sampled(releases, tmp_path):
     model = Scripted(lambda request: "A")
     flags = {"data": releases, "baseline": "socratic", "circular": True, "samples": 2, "temperature": 1}
@@ -253,6 +281,7 @@ class ThinkFirst(Strategy):
         return super().next_steps(item, replies, lambda item: prompter(item, caption=replies["think"].text))
 
 
+@pytest.mark.slow
 def test_each_repeat_of_a_plug_ins_strategy_sees_only_its_own_replies(releases, tmp_path, monkeypatch):
     monkeypatch.setattr(SawBench, "strategy", ThinkFirst())
     model = Scripted(lambda request: f"<{request.id}>")
