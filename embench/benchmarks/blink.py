@@ -124,8 +124,8 @@ class Blink(ListedOptionsBenchmark):
     main_scopes = ("depth_and_relation", "embodied")
     published_columns, published = published_table(_PUBLISHED)
     published_note = (
-        "From BLINK's authors. What RoboBrain 2.0's report calls BLINK is depth_and_relation: RoboBrain-7B-2.0 83.95% "
-        "and Gemini 2.5 Pro 81.83% (second-hand)."
+        "what RoboBrain 2.0's report calls BLINK is depth_and_relation, with 83.95% for RoboBrain-7B-2.0 and "
+        "81.83% for Gemini 2.5 Pro (second-hand)"
     )
     id_fields = ("idx",)
     reply_fields = ("full_prediction",)

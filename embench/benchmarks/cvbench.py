@@ -97,8 +97,7 @@ class CvBench(ListedOptionsBenchmark):
     main_scopes = ("2d", "3d")
     published_columns, published = published_table(_PUBLISHED)
     published_note = (
-        "From MiMo-Embodied's README and, second-hand, the reports of Gemini Robotics 1.5 and RoboBrain 2.0. "
-        "They do not share a protocol."
+        "figures from MiMo-Embodied's README and, second-hand, the reports of Gemini Robotics 1.5 and RoboBrain 2.0"
     )
     id_fields = ("idx",)
 

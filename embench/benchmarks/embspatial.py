@@ -113,10 +113,7 @@ class EmbSpatial(LeaderboardBenchmark):
     builder_path = "embench.loading_scripts.embspatial:EmbSpatial"
     main_scopes = ("distance", "direction")
     published_columns, published = published_table(_PUBLISHED)
-    published_note = (
-        "From the reports of Gemini Robotics 1.5, Qwen3-VL and RoboBrain 2.0, all second-hand. "
-        "They do not share a protocol."
-    )
+    published_note = "figures second-hand, from the reports of Gemini Robotics 1.5, Qwen3-VL and RoboBrain 2.0"
     id_fields = ("question_id",)
 
     def groups(self, row: Mapping[str, Any]) -> list[str]:

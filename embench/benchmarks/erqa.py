@@ -115,8 +115,7 @@ class Erqa(ListedOptionsBenchmark):
     main_scopes = ("single_image", "multi_image")
     published_columns, published = published_table(_PUBLISHED)
     published_note = (
-        "From the Gemini Robotics 1.5 report (second-hand), MiMo-Embodied's README and Qwen3-VL's report "
-        "(second-hand). They do not share a protocol."
+        "figures from MiMo-Embodied's README and, second-hand, the reports of Gemini Robotics 1.5 and Qwen3-VL"
     )
     id_fields = ("question_id",)
 

@@ -161,8 +161,8 @@ class Sat(LeaderboardBenchmark):
     metrics = (SCORE, BOTH_ORDERS)
     published_columns, published = published_table(_PUBLISHED)
     published_note = (
-        "From the reports of Gemini Robotics 1.5 and RoboBrain 2.0 (second-hand) and MiMo-Embodied's README. "
-        "All are multiples of 1/150, so each question was probably asked once."
+        "figures from MiMo-Embodied's README and, second-hand, the reports of Gemini Robotics 1.5 and RoboBrain 2.0, "
+        "which probably ask each question once"
     )
 
     def choice_lines(self, item: Item) -> str:
