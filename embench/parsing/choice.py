@@ -50,6 +50,7 @@ _COUNTS_NONE = re.compile(
     r"(?! (?:\w+ )?(?:than|way|means|answer|option|information|image\b|picture\b|photo\b))[a-z -]{0,80})\.?",
     re.IGNORECASE,
 )
+_LIST_HEADING = r"\b(?i:choices|options)[.:] "
 _MOST_SENTENCES_AFTER_MARKERS = 5
 
 
@@ -105,8 +106,16 @@ def _ranked_evidence(text: str, cut: bool, options: Options) -> Iterator[Evidenc
     yield argued
 
 
+def _without_echoed_list(text: str, options: Options) -> str:
+    """The text with spaces in the place of a line that repeats all the options, as in "Choices: A. Left. B. Right."."""
+    if not re.search(_LIST_HEADING, text):
+        return text
+    entries = [rf"\(?{letter}[.):] ?{re.escape(own.rstrip('.'))}[.,;]?" for letter, own in options.texts.items()]
+    return re.sub(_LIST_HEADING + " ".join(entries), lambda echo: " " * len(echo[0]), text)
+
+
 def _strongest_evidence(text: str, cut: bool, options: Options) -> Evidence[str]:
-    return next(_ranked_evidence(text, cut, options))
+    return next(_ranked_evidence(_without_echoed_list(text, options), cut, options))
 
 
 @functools.lru_cache(maxsize=256)

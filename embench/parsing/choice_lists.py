@@ -63,7 +63,7 @@ def _likelihood(text: str, labels: Sequence[re.Match[str]]) -> tuple[int, int, i
 def listed_options(question: str) -> dict[str, Span]:
     """Where each option's text stands in the question, by letter. It is empty unless two or more have a text."""
     text = question[: request_start(question)]
-    lists = []
+    lists: list[list[re.Match[str]]] = []
     for pattern in _LABELS:
         lists += _lists(list(pattern.finditer(text))[-_MOST_LABELS:], [])
     if not lists:

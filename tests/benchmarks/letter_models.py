@@ -1,10 +1,16 @@
 """Numbered pictures, and an adapter that knows a question by them."""
 
+import functools
 import json
 import re
 from pathlib import Path
 
 from PIL import Image
+
+from embench import benchmarks
+
+# Each look-up reads the installed packages' entry points.
+get_benchmark = functools.cache(benchmarks.get_benchmark)
 
 
 def numbered_pictures(folder, count):

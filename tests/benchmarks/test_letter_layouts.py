@@ -8,10 +8,9 @@ import tracemalloc
 import pyarrow.parquet as pq
 import pytest
 from helpers import EMBENCH, edit_json, lines, process, summary, write_lines
-from letter_models import numbered_pictures
+from letter_models import get_benchmark, numbered_pictures
 from letter_releases import WRITERS, embedded, store_cvbench, store_embspatial, store_erqa, store_sat, write_parquet
 
-from embench.benchmarks import get_benchmark
 from embench.data import table_release
 from embench.data.source import open_source
 from embench.errors import InputError

@@ -4,11 +4,10 @@ import re
 
 import pytest
 from helpers import adapter, lines, replies, summary
-from letter_models import key_of, number_of, numbered_pictures, scripted
+from letter_models import get_benchmark, key_of, number_of, numbered_pictures, scripted
 from letter_releases import REQUEST, WRITERS, store_erqa
 from PIL import Image
 
-from embench.benchmarks import get_benchmark
 from embench.config import Scoring, Settings
 from embench.data.source import open_source
 from embench.prompts import built_in
@@ -98,6 +97,16 @@ def test_a_request_to_reason_is_the_only_request(root, records, name):
         assert "step by step" in text and not re.search("alone|only", text)
         assert all(option in text for option in item.options.values())
         assert [part for part in cot if isinstance(part, int)] == [part for part in direct if isinstance(part, int)]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_an_echo_of_the_prompt_is_no_answer_but_an_answer_after_it_is(root, records, name):
+    benchmark = get_benchmark(name)
+    for item in items_of(name, root):
+        echo = "".join(part for part in contents(name, item) if isinstance(part, str))
+        assert benchmark.score(item, Reply(item.id, echo), Scoring()).answer is None, echo
+        answered = f"{echo}\nAnswer: {item.options[item.reference]}"
+        assert benchmark.score(item, Reply(item.id, answered), Scoring()).answer == item.reference, answered
 
 
 def erqa_item(folder, pictures, question, indices, answer="B"):

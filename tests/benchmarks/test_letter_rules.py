@@ -7,10 +7,9 @@ import pytest
 from helpers import DATA, adapter, lines, summary, write_lines
 from hypothesis import given
 from hypothesis import strategies as st
-from letter_models import key_of, number_of, numbered_pictures, scripted
+from letter_models import get_benchmark, key_of, number_of, numbered_pictures, scripted
 from letter_releases import WRITERS, store_cvbench, store_erqa, store_sat, write_blink, write_sat
 
-from embench.benchmarks import get_benchmark
 from embench.config import Scoring
 from embench.types import Item, Reply, Text
 
