@@ -18,6 +18,7 @@ from embench.report.tables import (
     warnings,
     with_arrow,
 )
+from embench.scoring.repeats import CIRCULAR_ACCURACY
 from embench.types import PROTOCOLS, Metric
 
 LEGEND = (PROTOCOLS_NOTE, "Brackets are 95% intervals. ↑ means that higher is better, and ↓ that lower is.")
@@ -47,14 +48,16 @@ def _with_values(summary: Summary, scope: str) -> list[str]:
 
 
 def _shown_metrics(summary: Summary) -> dict[str, list[str]]:
-    """By scope: every metric of the total. A main scope has one, and those that the total lacks."""
+    """By scope: every metric of the total. A main scope has one, its circular form, and those the total lacks."""
     headline = headline_of(summary).name
     overall = list(dict.fromkeys([headline, *_with_values(summary, "overall")]))
     shown = {"overall": overall}
     for scope in _main_scopes(summary):
         names = list(summary["scores"]["official"][scope])
         leading = [headline] if headline in names else names[:1]
-        others = [name for name in _with_values(summary, scope) if name not in overall]
+        others = [
+            name for name in _with_values(summary, scope) if name not in overall or name == CIRCULAR_ACCURACY.name
+        ]
         shown[scope] = list(dict.fromkeys(leading + others))
     return shown
 
