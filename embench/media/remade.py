@@ -45,7 +45,7 @@ def _as_video(images: list[Image.Image], rate: Fraction, is_lossless: bool) -> b
             stream.pix_fmt = "yuv420p"  # Its sides must be even.
             stream.width, stream.height = width + width % 2, height + height % 2
         for number, image in enumerate(images):
-            frame = av.VideoFrame.from_image(image)  # type: ignore[no-untyped-call]
+            frame = av.VideoFrame.from_image(image)
             frame.pts = number
             frame.time_base = 1 / rate
             container.mux(stream.encode(frame))

@@ -100,6 +100,7 @@ def test_a_grid_keeps_the_observation_in_its_last_cell(clip, tmp_path):
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.slow
 def test_a_provider_gets_each_frame_after_its_label(provider, api, clip):
     clip = replace(clip, order="shuffled", numbered=True)
     reply = ask_provider(api, provider, clip)
@@ -117,6 +118,7 @@ def test_a_served_video_has_the_times_of_the_plain_one(api, clip):
 
 
 @pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.slow
 def test_gemini_is_sent_a_file_of_the_reordered_frames(order, api, tmp_path):
     odd_sized = write(tmp_path / "odd.mp4", greys(12, (65, 49)), rate=4, pixels="yuv444p")
     clip = Clip(Media.of(odd_sized), fps=2, start=0.5, frames_as="video", order=order)
