@@ -60,7 +60,7 @@ def _embed_listed_pictures(example: Example) -> list[ItemError]:
 
 def media_cells(example: Example) -> list[dict[str, Any]]:
     """Every cell of the row that holds a file."""
-    cells = [example.get(column) for column in MEDIA_COLUMNS] + listed_pictures(example)
+    cells: list[Any] = [example.get(column) for column in MEDIA_COLUMNS] + listed_pictures(example)
     return [cell for cell in cells if cell]
 
 

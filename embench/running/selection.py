@@ -179,12 +179,39 @@ def _table_name(place: str) -> str:
     return path.resolve().stem if path.is_file() else path.resolve().name
 
 
+def _name_own(place: str, options: Options) -> Named:
+    if options.data:
+        raise InputError(f"{place} is itself the data, so --data has no use")
+    own = {"columns": options.column, "kind": options.kind}
+    return Named(get_benchmark(_table_name(place), own), place, own=own)
+
+
+def _can_read(benchmark: Benchmark, place: str) -> bool:
+    try:
+        open_source(benchmark.release, place, ())
+    except InputError:
+        return False
+    return True
+
+
+def _is_namesake_table(name: str, options: Options) -> bool:
+    """Whether a folder here holds a user's own table, under a name that embench has since given to a benchmark."""
+    is_later_name = name.lower() not in BENCHMARKS.reserved and BENCHMARKS.is_ours(name.lower())
+    if options.data or not is_later_name or not Path(name).exists():
+        return False
+    return _can_read(_name_own(name, options).benchmark, name) and not _can_read(get_benchmark(name), name)
+
+
 def _name_one(name: str, options: Options) -> Named:
     if is_own(name):
-        if options.data:
-            raise InputError(f"{name} is itself the data, so --data has no use")
-        own = {"columns": options.column, "kind": options.kind}
-        return Named(get_benchmark(_table_name(name), own), name, own=own)
+        return _name_own(name, options)
+    if _is_namesake_table(name, options):
+        log.warning("%s is taken to be your table ./%s; for the benchmark, run from another folder", name, name)
+        return _name_own(name, options)
+    return _name_registered(name, options)
+
+
+def _name_registered(name: str, options: Options) -> Named:
     if options.column or options.kind:
         raise InputError(f"--column and --kind describe your own table, not {name}")
     return Named(get_benchmark(name), str(options.data) if options.data else None)
@@ -194,7 +221,7 @@ def _name_all(options: Options) -> list[Named]:
     """Every built-in benchmark, or for the ramp baseline, those that ask for progress."""
     if options.data and not Path(options.data).expanduser().is_dir():
         raise InputError(f"{options.data} is no folder; with `all`, --data holds a folder for each benchmark")
-    found = [replace(_name_one(name, options), is_of_all=True) for name in BENCHMARKS.built_in]
+    found = [replace(_name_registered(name, options), is_of_all=True) for name in BENCHMARKS.built_in]
     if options.baseline == "ramp":
         return [named for named in found if "progress" in (named.benchmark.official_rules or {})]
     return found
