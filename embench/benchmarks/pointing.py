@@ -21,9 +21,7 @@ from embench.metrics.points_in_mask.verdict import RAISES, Case
 from embench.types import Item, Part, Reply, Score, Text, shown_picture
 
 # The sentence with which a release's question begins to ask for a list of fractions, or for yes or no.
-_FORMAT_REQUEST = re.compile(
-    r"(?<=[.?!\n])[^.?!\n]*?(?:your answer should|\(x1?, ?y1?\)|\byes['\"]? or ['\"]?no\b)", re.IGNORECASE
-)
+_FORMAT_REQUEST = re.compile(r"(?<=\s)(?:Your answer should\b|(?:Please a|A)nswer (?:with )?(?i:yes or no)\W*$)")
 
 
 def shards_with(folder: Folder, columns: Sequence[str], is_only_form: bool = True) -> list[str]:

@@ -133,6 +133,7 @@ def test_a_built_dataset_loads_and_asks_what_the_release_asks(cli, name, root, c
         ("refspatial", {"coordinates": "permille"}, "`gemini`, changed to take x first"),
         ("refspatial", {"prompt": "cot"}, "reader `fractions`"),
         ("where2place", {"prompt": "cot"}, "our wording"),
+        ("where2place", {"coordinates": "pixel", "max_pixels": 76_800}, "4 pictures were shown resized"),
         ("pointbench", {"max_pixels": 1200}, "10 pictures were shown resized"),
         ("pointbench", {"coordinates": "permille", "axis_order": "yx"}, "reader `gemini`"),
         ("pointbench", {"coordinates": "permille"}, "`gemini`, changed to take x first"),
