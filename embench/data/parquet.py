@@ -157,6 +157,8 @@ class Cells:
         cell = self._cell(row)
         if element is not None:
             cell = cell[element]
+        if isinstance(cell, list):
+            raise ItemError(f"{name}: the column {self.column!r} of {self.path} holds a list of files, not one")
         if not isinstance(cell, dict):  # A plain binary column.
             cell = {"bytes": cell}
         data = cell.get("bytes")
