@@ -91,8 +91,9 @@ def diagnose_command(**arguments: Any) -> int:
     for name, diagnosis in diagnoses.items():
         _show(name, diagnosis)
     print()
-    if skipped:
-        _say(f"Skipped, as the warnings above explain: {', '.join(skipped)}.")
+    for name, cause in skipped.items():
+        _say(f"Skipped {name}: {cause}")
     print("Ranges are 95% intervals of paired differences, clustered by clip, picture or episode.")
+    print("`embench report DIR --out FILE.html` shows the findings with the items.")
     print(printable(f"Findings: {Path(arguments['out'], FILE)}"))
     return 0 if all(map(_is_complete, diagnoses.values())) and not skipped else 3

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from embench.diagnosis.estimates import Estimate
+from embench.errors import counted
 from embench.scoring.intervals import MIN_CLUSTERS
 
 Verdict = Literal["problem", "ok", "unclear"]
@@ -29,15 +30,11 @@ class Finding:
         """The finding, flagged if it had to leave out failed items."""
         says = self.says
         if count:
-            says += f"; {counted(count, 'failed item')} left out"
+            says += f"; {counted(count, 'failed item', 'failed items')} left out"
         return replace(self, says=says, figures=self.figures | {"failed": count})
 
     def as_json(self) -> dict[str, Any]:
         return {"check": self.check, "verdict": self.verdict, "says": f"{self.says}.", **self.figures}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def number(value: float, sign: str = "") -> str:

@@ -48,10 +48,18 @@ def _finding(measure: str, amount: Estimate, is_problem: bool, says: str) -> Fin
     return Finding("format", verdict, says, {"measure": measure, **figures_of(amount)})
 
 
+def _favoured(measure: str, loss: Estimate) -> Finding:
+    """The finding for a loss that is clearly a gain."""
+    says = f"the official rule is {number(-loss.value)} points {bounds(-loss, sign='')} kinder than a careful reading"
+    return Finding("format", "ok", says, {"measure": measure, **figures_of(loss)})
+
+
 def _lost_points(scores: Sequence[Score]) -> Finding | None:
     loss = _loss([score for score in scores if not is_curve(score)])
     if loss is None:
         return None
+    if loss.high < 0:
+        return _favoured("lost_points", loss)
     is_problem = loss.low > 0 and loss.value >= _LEAST_LOSS
     says = f"{number(loss.value)} points{{}} are lost to format"
     if is_problem:
@@ -77,6 +85,8 @@ def _stretched_curves(curves: Sequence[Score]) -> Finding | None:
     loss = _loss(curves)
     if loss is None:
         return None
+    if loss.high < 0:
+        return _favoured("added_error", loss)
     is_problem = loss.low > _TOLERATED
     says = f"the official rule's stretching adds {number(loss.value)} points{{}} to the error"
     if is_problem:

@@ -98,6 +98,13 @@ def test_replies_that_cannot_be_read_are_a_problem_of_format_and_of_nothing_else
     assert "cut off (raise --max-new-tokens)" in found(runs)["format"].says
 
 
+def test_an_official_score_above_the_careful_one_is_no_loss(generator):
+    runs = choice_runs(questions(generator, 40, 20), lambda *_: "A")
+    runs["plain"] = [replace(score, official={"accuracy": 1}) for score in runs["plain"]]
+    assert found(runs)["format"].verdict == "ok"
+    assert "kinder than a careful reading" in found(runs)["format"].says
+
+
 def test_a_control_that_scores_better_is_a_problem(generator):
     runs = choice_runs(questions(generator, 40, 20), lambda _, truth, run: "A" if run == "plain" else truth)
     assert found(runs)["blind"].says.startswith("It scores better without the pictures")
