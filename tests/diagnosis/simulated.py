@@ -131,6 +131,12 @@ def choice_trial(seed, fault=None, accuracies=(0.6, 0.7, 0.8, 0.9, 1)):
     return choice_runs(asked, chooser(generator, generator.choice(accuracies), fault))
 
 
+def diluted_trial(seed):
+    """The hardest case for a sound model: the order matters in only 7 of 40 items."""
+    generator = random.Random(seed)
+    return choice_runs(questions(generator, 40, 12, tasks=6), chooser(generator, 0.8))
+
+
 def curve_trial(seed, fault=None):
     generator = random.Random(seed)
     items = generator.choice([12, 20, 40])
@@ -143,8 +149,8 @@ def problems(runs):
 
 
 if __name__ == "__main__":
-    SEEDS = range(500)
-    for trial in (choice_trial, curve_trial):
+    SEEDS = range(200)
+    for trial in (choice_trial, diluted_trial, curve_trial):
         print(trial.__name__, "sound, any problem:", fmean(bool(problems(trial(seed))) for seed in SEEDS))
     CHECKS = {"memorised": "blind", "blind to order": "frame_order"}
     for fault, check in (CHECKS | {"always A": "position", "leans to A": "position"}).items():
