@@ -46,6 +46,7 @@ class Display:
         true_curve: Points (seconds, percent) to draw as the true curve.
         anchors: Points to mark on that curve.
         curve: The model's curve.
+        hides_letters: Whether the options are listed without letters, because the model saw none.
     """
 
     answer: str = ""
@@ -60,6 +61,7 @@ class Display:
     true_curve: Sequence[Sequence[float]] | None = None
     anchors: Sequence[Sequence[float]] | None = None
     curve: Sequence[Sequence[float]] | None = None
+    hides_letters: bool = False
 
 
 class Kind:

@@ -33,12 +33,13 @@ def _sum_in_words(counted: Tally, value: float | None, metric: Metric) -> str:
         return f"The headline, {metric.name}, is not a share of items, so these outcomes do not add up to it."
     marks = [mark for own in counted.marks.values() for mark in own]
     share = math.fsum(marks) / len(marks)
-    earned = f"{math.fsum(marks):,.0f} right"
-    if not set(marks) <= {0, 1}:
+    among = f"{len(marks):,} scored" + ("" if len(marks) == counted.scored else f" by {metric.name}")
+    if set(marks) <= {0, 1}:
+        said = f"{math.fsum(marks):,.0f} right ÷ {among} = {share:.3f}"
+    else:
         sums = {name: math.fsum(counted.marks.get(name, ())) for name in OUTCOMES}
-        earned = "(" + " + ".join(f"{total:,.2f} marks from the {name}" for name, total in sums.items() if total) + ")"
-    among = "scored" if len(marks) == counted.scored else f"scored by {metric.name}"
-    said = f"{earned} ÷ {len(marks):,} {among} = {figure(share, Metric('share'))}"
+        earned = " and ".join(f"{name} items earn {total:,.2f} marks" for name, total in sums.items() if total)
+        said = f"{earned.capitalize()}. Divided by {among}, that is {share:.3f}"
     if value is None:
         return f"{said}. There is no headline, because a part of it has no scored item."
     if math.isclose(share, value, abs_tol=1e-9):

@@ -73,6 +73,10 @@ def _labels(steps: Sequence[str]) -> dict[str, str]:
     return {step: ", ".join(each[at] for at in telling) for step, each in parts.items()}
 
 
+def _options(display: Display) -> dict[str, Any]:
+    return {"options": display.options, "rightOption": display.right_option, "hidesLetters": display.hides_letters}
+
+
 def _verdict(score: Score) -> dict[str, Any]:
     """A score's status, and its outcome and values under each protocol."""
     verdict: dict[str, Any] = {"status": score.status}
@@ -140,7 +144,7 @@ class ItemWriter:
             reading["officialMarks"] = _drawable(score.facts.get("official_marks"))
             reading["officialCurve"] = _drawable(score.facts.get("official_curve"))
         if display.options and display.options != item.options:
-            reading |= {"options": display.options, "rightOption": display.right_option}
+            reading |= _options(display)
         reading |= how_it_was_read(score, reply)
         if reply:
             reading |= self._reply(reply, _spans(score))
@@ -190,8 +194,7 @@ class ItemWriter:
             "scopes": [scope for scope in first.scopes if scope not in ("overall", first.task)],
             "question": self._short(first.facts.get("question")),
             "truth": self._short(display.truth),
-            "options": display.options,
-            "rightOption": display.right_option,
+            **_options(display),
             "overlay": display.overlay,
             "accepted": display.accepted,
             "trueCurve": _drawable(display.true_curve),

@@ -1,9 +1,9 @@
 // An item's card: its media, its question, and each run's answer. `view` holds the section's data and the protocol.
 
-function optionList({ options, rightOption }) {
+function optionList({ options, rightOption, hidesLetters }) {
   return make("ul", { class: "options" }, Object.entries(options).map(([letter, text]) => {
-    if (letter === rightOption) return make("li", { class: "true" }, `${letter}. ${text} ✓`);
-    return make("li", {}, `${letter}. ${text}`);
+    const line = hidesLetters ? `“${text}”` : `${letter}. ${text}`;
+    return letter === rightOption ? make("li", { class: "true" }, `${line} ✓`) : make("li", {}, line);
   }));
 }
 
@@ -41,7 +41,8 @@ function howItWasRead(reading) {
   const outcome = reading.text ? "Read because" : "No answer, because";
   const underlined = (reading.pieces ?? []).filter(([, ...spans]) => spans.includes("official"));
   const isElsewhere = underlined.length > 0 && !underlined.some(([, ...spans]) => spans.includes("careful"));
-  const quote = reading.quote ? [": ", make("q", { class: "careful" }, reading.quote)] : ".";
+  const isWorthRepeating = reading.quote && !reading.quote.trim().includes("\n");
+  const quote = isWorthRepeating ? [": ", make("q", { class: "careful" }, reading.quote)] : ".";
   return [
     reading.why && make("div", { class: "note" }, `${outcome} ${reading.why}`, quote),
     reading.officialRead && (reading.disagree || isElsewhere) && make("div", { class: "note" },
@@ -108,6 +109,7 @@ function card(item, view) {
     drawings.length > 0 && make("div", {}, drawings),
     make("div", {},
       make("a", { class: "id", href: address, title: "The address of this item" }, item.id),
+      !item.id.includes(item.task) && make("small", {}, ` in ${item.task}`),
       item.isAmbiguous && make("p", { class: "warning" }, "Another run has a different item under this id."),
       make("p", { class: "question" }, item.question),
       item.options && optionList(item),

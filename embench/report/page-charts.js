@@ -53,7 +53,7 @@ function curves(item, runs) {
     line(truth, { class: "mark truth" }),
     anchors.map(([time, value]) => make("circle", { cx: x(time), cy: y(value), r: 4.5, class: "spot truth" })),
     careful.map(each => line(extended(each.value), { class: `mark careful ${each.colour}`, ...dashes(each.place, runs) })),
-    official.map(each => line(extended(each.value), { class: `mark official ${each.colour}` })));
+    official.map(each => line(extended(each.value), { class: `mark official ${each.colour}`, ...dots(each.place, runs) })));
   const stretched = official.length > 0 && " The dotted curve is the one that the official rule scored.";
   return make("figure", {}, chart, make("figcaption", {}, "The true progress and its anchors are green.", stretched));
 }

@@ -31,3 +31,8 @@ function dashes(place, runs) {
   if (place === 0) return {};
   return { "stroke-dasharray": `7 ${7 * (runs.length - 1)}`, "stroke-dashoffset": 7 * place };
 }
+
+// The official rule's lines are dotted, with each run's dots between the others'.
+function dots(place, runs) {
+  return { "stroke-dasharray": `0 ${5 * runs.length}`, "stroke-dashoffset": 5 * place, "stroke-linecap": "round" };
+}

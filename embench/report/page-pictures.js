@@ -43,7 +43,7 @@ function markLayers(mark, run, runs, isOfficial) {
     const corner = { x: percent(Math.min(x1, x2)), y: percent(Math.min(y1, y2)) };
     const size = { width: percent(Math.abs(x2 - x1) || 0.002), height: percent(Math.abs(y2 - y1) || 0.002) };
     tag = "rect";
-    attributes = { ...corner, ...size, ...dashes(run.place, runs), class: run.colour };
+    attributes = { ...corner, ...size, ...(isOfficial ? dots : dashes)(run.place, runs), class: run.colour };
   }
   const halo = make(tag, { ...attributes, class: "halo" });
   const shape = make(tag, { ...attributes, class: `mark ${attributes.class} ${isOfficial ? "official" : ""}` });
@@ -144,6 +144,6 @@ function strip(media, runs) {
   });
   const some = count < media.times.length ? `${count} of the ` : "";
   return make("figure", { class: "wide" },
-    make("div", { class: `frames strip ${count > 32 ? "long" : ""}`, style }, cells),
+    make("div", { class: `frames strip ${count > 20 ? "long" : ""}`, style }, cells),
     make("figcaption", {}, some + clipCaption(media, runs)));
 }
