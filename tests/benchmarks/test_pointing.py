@@ -146,6 +146,7 @@ def test_the_prompt_asks_for_what_the_chosen_reader_reads(name, flags, departure
     assert departure in "\n".join(result["departures"])
 
 
+@pytest.mark.slow
 def test_a_rule_that_has_one_reader_is_not_changed_by_the_coordinates(root, tmp_path):
     result = embench.run("robospatial", Obedient(), tmp_path, data=root, coordinates="permille")["robospatial"]
     assert [result["scores"][protocol]["pointing"]["accuracy"] for protocol in ("official", "careful")] == [0, 1]
@@ -249,6 +250,7 @@ def test_no_reply_stops_the_scoring(name, root):
             json.dumps([score.facts, score.answer], allow_nan=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "place"),
     [
@@ -265,6 +267,7 @@ def test_a_steerable_question_gives_its_point_as_the_model_sees_it(flags, place,
     assert reply["prompt"].endswith("[picture 1]") != ("baseline" in flags)
 
 
+@pytest.mark.slow
 def test_steerable_questions_without_their_points_are_set_aside(root, tmp_path):
     copy = shutil.copytree(root / "pointbench", tmp_path / "copy")
     (copy / "pixmo_metadata.csv").unlink()
@@ -278,6 +281,7 @@ def contents(name, data):
     return [(item.id, item.picture.read(), item.mask.read(), item.reference) for item in items_of(name, data)]
 
 
+@pytest.mark.slow
 def test_every_form_of_a_release_gives_the_same_items(root, cases, tmp_path):
     point_releases.refspatial_layout(tmp_path / "lists", cases["refspatial"], forms=["json"])
     assert contents("refspatial", tmp_path / "lists") == contents("refspatial", root)
@@ -314,6 +318,7 @@ def test_an_odd_count_sets_its_row_aside(root, tmp_path):
     assert "'count' must be a whole number" in source.odd_rows["counting"][0].cause
 
 
+@pytest.mark.slow
 def test_an_own_table_takes_a_mask_or_a_box_and_a_count(cli, photos, cases, tmp_path):
     shutil.copy(photos[0], tmp_path / "photo.png")
     (tmp_path / "mask.png").write_bytes(cases["refspatial"][0]["mask"])

@@ -148,6 +148,7 @@ def test_a_built_dataset_matches_too_and_scoring_again_changes_the_reader(cli, r
         check(tmp_path, name, "gemini")
 
 
+@pytest.mark.slow
 def test_refspatials_own_result_files_are_told_apart_by_their_names(cli, root, tmp_path):
     cases = cases_of("refspatial")
     files = []

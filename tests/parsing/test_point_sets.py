@@ -92,8 +92,14 @@ def read(reply, cut=False, coordinates="unit", axis_order="xy"):
 
 @pytest.mark.parametrize("spell", SPELLINGS)
 def test_every_spelling_gives_all_its_points(spell):
-    many = [((n + 30) / 128, (97 - n) / 100) for n in range(0, 69)]
-    for points in ([A], [A, B], [A, B, C], [(round(x, 3), y) for x, y in many]):
+    for points in ([A], [A, B], [A, B, C]):
+        assert read(spell(points)) == points, spell(points)
+
+
+@pytest.mark.slow
+def test_the_longest_count_is_read_whole_in_every_spelling():
+    points = [((n + 20) / 100, (97 - n) / 100) for n in range(69)]
+    for spell in SPELLINGS:
         assert read(spell(points)) == points, spell(points)[:300]
 
 
