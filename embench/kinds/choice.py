@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from string import ascii_lowercase
 from typing import Any
 
@@ -80,6 +81,10 @@ class Phrase(Choice):
 
     def evidence(self, item: Item, reply: Reply, scoring: Scoring) -> Evidence[str]:
         return phrase_evidence(reply.text, item.options, reply.finish == "length")
+
+    def display(self, score: Score) -> Display:
+        words = score.facts["options"].get(score.answer, "")
+        return replace(super().display(score), answer=words, hides_letters=True)
 
 
 def table_options(record: Record) -> Any:

@@ -396,6 +396,12 @@ def test_several_pictures_stand_in_order_under_the_names_that_the_question_uses(
     assert card.locator("figcaption").all_inner_texts() == [f"Picture {number}" for number in named]
 
 
+def test_options_that_the_model_saw_without_letters_have_none(visit, single):
+    page = visit(single, "#item=phrase_right")
+    assert page.locator(".options li").all_inner_texts() == ["“turned left”", "“turned right” ✓"]
+    assert page.locator(".answer b").inner_text() == "turned right"
+
+
 def test_a_diagnosis_comes_first_and_hostile_text_stays_text(visit, many, single):
     page = visit(many, "#tab=sawbench")
     first = page.locator("section:visible .panel").first
