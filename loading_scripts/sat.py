@@ -14,7 +14,7 @@ class Sat(ReleaseBuilder):
         "reference": TEXT,
         **SEVERAL_IMAGES,
         "episode": TEXT,
-        "pair": TEXT,
+        "option_pair": TEXT,
         "row": Value("int64"),
         "order": Value("int64"),
     }

@@ -88,7 +88,7 @@ class SatRelease(ChoiceRelease):
             "image_places": [],
             # `--limit` keeps an episode whole, and `--shuffle-options` reorders a pair alike, so it stays opposite.
             "episode": pair,
-            "pair": pair,
+            "option_pair": pair,
             "row": record["row"],
             "order": record["order"],
         }

@@ -19,7 +19,7 @@ class Shuffled(Strategy):
         if not movable:
             return item
         # The two items of a pair have opposite orders, and the same shuffle keeps them so.
-        generator = random.Random(f"{self.seed} {item.get('pair') or item.id}")
+        generator = random.Random(f"{self.seed} {item.get('option_pair') or item.id}")
         keys = {letter: generator.random() for letter in movable}
         order = sorted(movable, key=lambda letter: keys[letter])
         order += [letter for letter in item.options if letter not in movable]
