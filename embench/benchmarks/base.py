@@ -102,6 +102,10 @@ class Benchmark(ResultFiles):
         """The longest reply that the protocol allows, when items are asked in this way."""
         return self.max_new_tokens
 
+    def has_publishers_prompt(self, settings: Settings) -> bool:
+        """Whether the built-in prompt is the publisher's own, to the letter, when items are asked in this way."""
+        return False
+
     def clip(self, row: Mapping[str, Any], settings: Settings) -> Clip:
         """How the clip in a row's `video` column is sampled."""
         return _sampled(Clip(row["video"]), settings)

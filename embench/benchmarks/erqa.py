@@ -122,9 +122,12 @@ class Erqa(ListedOptionsBenchmark):
     def groups(self, row: Mapping[str, Any]) -> list[str]:
         return ["single_image" if len(row["images"]) == 1 else "multi_image"]
 
+    def has_publishers_prompt(self, settings: Settings) -> bool:
+        return not settings.own_template and not settings.baseline and settings.prompt == "direct"
+
     def request(self, row: Mapping[str, Any], settings: Settings, template: Template, caption: str = "") -> Request:
         request = super().request(row, settings, template, caption)
-        if settings.own_template or settings.baseline or settings.prompt == "cot":
+        if not self.has_publishers_prompt(settings):
             return request
         # A template trims white space, but the publisher sends each piece of the question as it is.
         item = Item.of(row)

@@ -44,7 +44,7 @@ def protocol_departures(benchmark: Benchmark, run: RunRecord, scores: Sequence[S
     found = []
     if run.imported:
         found.append("replies made elsewhere, under settings that embench cannot check")
-    elif settings.baseline != "ramp":
+    elif settings.baseline != "ramp" and not benchmark.has_publishers_prompt(settings):
         found.append("the user's own prompt" if settings.own_template else "our wording of the prompt")
     found += declared_departures(settings)
     found += _order_departures(settings)

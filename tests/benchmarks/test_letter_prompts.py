@@ -188,3 +188,9 @@ def test_a_built_dataset_loads_and_gives_the_releases_requests_and_scores(
     rows = datasets.load_dataset(f"embench/{name}", split="test")
     shown = [[number_of(image) for image in row.get("images") or [row["image"]]] for row in rows]
     assert shown == [[part for part in each if isinstance(part, int)] for each in from_release]
+
+
+@pytest.mark.parametrize(("prompt", "is_ours"), [("direct", False), ("cot", True)])
+def test_erqas_prompt_is_a_departure_only_if_we_change_it(cli, root, tmp_path, prompt, is_ours):
+    cli("run", "erqa", "--data", root, "--model", "echo", "--limit", 1, "--prompt", prompt, "--out", tmp_path)
+    assert ("our wording of the prompt" in summary(tmp_path / "erqa")["departures"]) == is_ours
