@@ -102,7 +102,7 @@ def _add_pictures(sections: Sequence[dict[str, Any]], benchmarks: Benchmarks) ->
     keys = {each["name"]: {media["key"] for item in each["items"] for media in item["media"]} for each in sections}
     stored = {name: stored_bytes(runs[name], keys[name]) for name in keys}
     rooms = fair_shares(stored, PICTURE_BYTES)
-    pictures = {}
+    pictures: dict[str, Any] = {}
     for section in sections:
         name = section["name"]
         own, left_out = pictures_of(runs[name], keys[name], stored[name], rooms[name])
