@@ -191,6 +191,6 @@ def test_a_built_dataset_loads_and_gives_the_releases_requests_and_scores(
 
 
 @pytest.mark.parametrize(("prompt", "is_ours"), [("direct", False), ("cot", True)])
-def test_erqas_prompt_is_a_departure_only_if_we_change_it(cli, root, tmp_path, prompt, is_ours):
+def test_erqas_prompt_is_a_departure_only_if_we_change_it(cli, root, records, tmp_path, prompt, is_ours):
     cli("run", "erqa", "--data", root, "--model", "echo", "--limit", 1, "--prompt", prompt, "--out", tmp_path)
     assert ("our wording of the prompt" in summary(tmp_path / "erqa")["departures"]) == is_ours
