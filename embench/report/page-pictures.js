@@ -1,4 +1,6 @@
 // Pictures with their marks, strips of frames, and the dialog that enlarges either.
+// The pixels between two frames of a stored strip.
+const STRIP_GAP = 2;
 const jpeg = key => `data:image/jpeg;base64,${data.pictures[key].jpeg}`;
 const seconds = time => `${time} s`;
 const isOff = mark => mark.some(value => value < 0 || value > 1);
@@ -120,7 +122,8 @@ function strip(media, runs) {
   const picture = data.pictures[media.key];
   const count = picture.cells ?? media.olderCells;
   const [width, height] = picture.size;
-  const style = `background-image: url(${jpeg(media.key)}); --cells: ${count}; --aspect: ${width / count / height}`;
+  const cellWidth = (width + STRIP_GAP) / count - STRIP_GAP;
+  const style = `background-image: url(${jpeg(media.key)}); --widths: ${width / cellWidth}; --aspect: ${cellWidth / height}`;
   const time = cell => seconds(media.times[Math.floor(cell * (media.times.length - 1) / (count - 1))]);
   const part = cell => `background-position-x: ${percent(cell / (count - 1))}`;
 
