@@ -30,10 +30,11 @@ def arrange(request: Request, media: Sequence[list[T]]) -> list[str | list[T]]:
     """
     arranged: list[str | list[T]] = []
     start = 0
-    for part, medium, place in zip(request.media, media, _places(request, len(media)), strict=False):
+    numbered = {at for at, part in enumerate(request.media) if isinstance(part, Clip) and part.numbered}
+    for at, (medium, place) in enumerate(zip(media, _places(request, len(media)), strict=True)):
         if place > start:
             arranged.append(request.text[start:place])
-        arranged += _numbered(medium) if isinstance(part, Clip) and part.numbered else [medium]
+        arranged += _numbered(medium) if at in numbered else [medium]
         start = place
     if start == 0 or start < len(request.text):
         arranged.append(request.text[start:])
