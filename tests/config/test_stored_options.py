@@ -35,7 +35,8 @@ def test_every_stored_option_is_kept_until_it_is_undone(cli, releases, tmp_path)
         touched |= changed
         assert cli("score", tmp_path, *undoing.split())[0] == 0
         assert stored(tmp_path / "vpb") == defaults and summary(tmp_path / "vpb") == first
-    assert touched == {each.name for each in fields(Scoring)}
+    # A run's replies are always read by the method that they were asked by.
+    assert touched == {each.name for each in fields(Scoring)} - {"method"}
 
 
 @pytest.mark.parametrize(

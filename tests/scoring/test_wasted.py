@@ -19,7 +19,7 @@ class Gives(Model):
     def generate(self, requests):
         for number, request in enumerate(requests):
             self.logged.append(self.caplog.text)
-            yield Reply(request.id, **(self.odd if number < self.count else {"text": "A"}))
+            yield Reply(request.id, **(self.odd if number < self.count else {"text": "AB"[number % 2]}))
 
 
 @pytest.mark.parametrize(
