@@ -77,6 +77,12 @@ def _check_width(cells: list[str], where: str) -> None:
         raise InputError(f"{where}: a row is over the limit of {_MAX_CELLS:,} cells")
 
 
+def _is_padded(text: str, header: str, delimiter: str) -> bool:
+    """Whether spaces after the delimiter are only layout. If not, they start a cell, and can change a reply's score."""
+    space_before_quote = re.search(f'{re.escape(delimiter)} +"[^"]', text)
+    return f"{delimiter} " in header or space_before_quote is not None
+
+
 def csv_rows(path: Path, known: Collection[str]) -> Iterator[tuple[dict[str, str], str]]:
     """The rows of a CSV file, each with its file and line. The header must name at least one `known` column."""
     csv.field_size_limit(MAX_RECORD_CHARS)
@@ -86,7 +92,8 @@ def csv_rows(path: Path, known: Collection[str]) -> Iterator[tuple[dict[str, str
     top = list(itertools.islice(lines, _HEADER_SEARCH_LINES))
     header = _find_header(path, top, known)
     table = itertools.chain(top[header.lines_above :], lines)
-    reader = csv.reader(table, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    is_padded = _is_padded(text, top[header.lines_above], header.delimiter)
+    reader = csv.reader(table, delimiter=header.delimiter, skipinitialspace=is_padded, strict=True)
     try:
         names = _column_names(next(reader), f"{path}, line {header.lines_above + 1}")
         width = 1 + max(index for index, name in enumerate(names) if name)

@@ -228,3 +228,16 @@ def test_a_long_list_on_one_line_is_read_in_bounded_memory(save):
         tracemalloc.stop()
     assert count == 4000
     assert peak < path.stat().st_size / 4
+
+
+@pytest.mark.parametrize(
+    ("content", "replies"),
+    [
+        ('id,text\n1, A\n2,"[""x"", ""y""]"\n', [" A", '["x", "y"]']),
+        ("id, text\n1, A\n", ["A"]),
+        ('id,text\n1, A\n2, "B, I think"\n', ["A", "B, I think"]),
+    ],
+)
+def test_a_space_that_starts_a_cell_is_kept_unless_it_is_layout(content, replies, tmp_path):
+    (tmp_path / "replies.csv").write_text(content)
+    assert texts(tmp_path / "replies.csv") == replies
