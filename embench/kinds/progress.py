@@ -16,7 +16,7 @@ from embench.kinds.progress_ramp import ramp_points
 from embench.kinds.table_numbers import table_number
 from embench.metrics.vpb_progress.reply_rule import careful_prediction
 from embench.metrics.vpb_progress.sampling import frames_at_rate
-from embench.parsing.curve import KeyPoints, curve_evidence, merged, parse_curve
+from embench.parsing.curve import KeyPoints, curve_evidence, merged
 from embench.parsing.evidence import Evidence
 from embench.types import Item, Media, Metric, Reply, Row, Score
 
@@ -32,7 +32,7 @@ def _table_points(record: Record) -> KeyPoints:
     for piece in text.strip("; ").split(";"):
         match = _TABLE_POINT.fullmatch(piece)
         if not match:
-            return parse_curve(text)
+            return curve_evidence(text, as_written=True).answer or []
         points.append(match.groups())
     return sorted((table_number(record, time), table_number(record, value)) for time, value in points)
 

@@ -1,8 +1,9 @@
 """The progress curve that a reply ends with, as key points (seconds, percent); and VPB's own reading."""
 
+import functools
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -36,6 +37,8 @@ _ANOTHER_CASE = re.compile(
     r"[^.\n]*:\W*$",
     re.IGNORECASE,
 )
+
+_IN_PERCENT = re.compile(r"%|\d ?percent\b", re.IGNORECASE)
 
 _OFFICIAL_NUMBER = r"[0-9]++(?:\.[0-9]++)?"
 _OFFICIAL_TIME = rf"(?:Time|时间)[:：]?\s*+({_OFFICIAL_NUMBER})\s*+s?"
@@ -124,29 +127,45 @@ def _entries(text: str) -> list[Entry]:
     return final_list(text, list(in_arrays(text))) or tables or lines
 
 
-def _evidence(entries: list[Entry], rule: Rule, offset: int = 0) -> Evidence[KeyPoints]:
+def are_fractions(values: Collection[float], text: str, entries: list[Entry]) -> bool:
+    """Whether the entries' values can only be fractions: all are within 1, some are not whole, and none has a unit."""
+    start = min(entry.span[0] for entry in entries)
+    end = max(entry.span[1] for entry in entries)
+    # An entry's span may stop short of its unit, and a table names the unit in its heading.
+    if _IN_PERCENT.search(text, start, end + len(" percent")) or "(%)" in text[:start]:
+        return False
+    return all(abs(value) <= 1 for value in values) and any(value % 1 for value in values)
+
+
+def _evidence(text: str, entries: list[Entry], rule: Rule, as_written: bool, offset: int = 0) -> Evidence[KeyPoints]:
     start = min(entry.span[0] for entry in entries)
     end = max(entry.span[1] for entry in entries)
     points = merged((entry.time, entry.progress) for entry in entries)
+    if not as_written and are_fractions([entry.progress for entry in entries], text, entries):
+        points = [(time, round(100 * fraction, 9)) for time, fraction in points]
     return Evidence(points, rule, (offset + start, offset + end))
 
 
-def _strongest_evidence(text: str, cut: bool) -> Evidence[KeyPoints]:
+def _strongest_evidence(text: str, cut: bool, as_written: bool) -> Evidence[KeyPoints]:
     # A marked answer replaces any draft before it, unless it only sums the list up with one value.
     for marker in by_rank(markers(text))[:_MOST_MARKERS]:
-        entries = _entries(text[marker.end :]) if marker.is_firm else []
+        answer = text[marker.end :]
+        entries = _entries(answer) if marker.is_firm else []
         if len(entries) > 1:
-            return _evidence(entries, Rule.MARKED, marker.end)
+            return _evidence(answer, entries, Rule.MARKED, as_written, marker.end)
     entries = _entries(text)
     if not entries:
         return Evidence(None, Rule.NOTHING)
-    return _evidence(entries, Rule.MENTIONED if entries[0].form == Form.PROSE else Rule.LISTED)
+    return _evidence(text, entries, Rule.MENTIONED if entries[0].form == Form.PROSE else Rule.LISTED, as_written)
 
 
-def curve_evidence(reply: str) -> Evidence[KeyPoints]:
-    """The key points at their stated times, from lines, prose, tables or JSON, and why they were read."""
+def curve_evidence(reply: str, as_written: bool = False) -> Evidence[KeyPoints]:
+    """The key points at their stated times, from lines, prose, tables or JSON, and why they were read.
+
+    Fractions become percentages, unless the values are to be taken `as_written`.
+    """
     # A retraction often amends one key point and leaves the rest, so `final_list` deals with retractions itself.
-    return read_own_turn(reply, _strongest_evidence)
+    return read_own_turn(reply, functools.partial(_strongest_evidence, as_written=as_written))
 
 
 def parse_curve(reply: str) -> KeyPoints:

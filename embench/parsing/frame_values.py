@@ -3,7 +3,7 @@
 import functools
 
 from embench.parsing.cues import by_rank, markers
-from embench.parsing.curve import final_list, merged
+from embench.parsing.curve import are_fractions, final_list, merged
 from embench.parsing.evidence import Evidence, Rule
 from embench.parsing.final_part import read_own_turn
 from embench.parsing.frame_entries import (
@@ -70,9 +70,7 @@ def _by_place(text: str, entries: list[Entry], count: int) -> FrameValues:
     values = {int(number): value for number, value in merged(entry[:2] for entry in entries) if number % 1 == 0}
     # A reply that has both a frame 0 and a frame `count` has put a starting point before the frames.
     first_number = 0 if 0 in values and count not in values else 1
-    has_percent_sign = "%" in text[entries[0].span[0] : entries[-1].span[1] + 1]
-    are_fractions = all(abs(value) <= 1 for value in values.values()) and any(value % 1 for value in values.values())
-    scale = 100 if are_fractions and not has_percent_sign else 1
+    scale = 100 if are_fractions(values.values(), text, entries) else 1
     places = {number - first_number: round(value * scale, 9) for number, value in values.items()}
     return {place: value for place, value in places.items() if 0 <= place < count}
 
