@@ -1,21 +1,22 @@
-"""Notices a model that chooses one letter far more often than the labels can explain."""
+"""Notices a model that chooses one letter, or one of yes and no, far more often than the labels can explain."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from embench.types import Score
 
-# The letter's share must cover this much of the way from what is expected to every item: 50% with four options.
+# The answer's share must cover this much of the way from what is expected to every item: 50% with four options.
 _LEAST_EXCESS = 1 / 3
 # A model with no favourite may reach that share by luck at most this often.
 _LUCK = 0.001
 _PLACES = {"A": "the first option", "B": "the second option"}
+SEE_DIAGNOSE = ", which `embench diagnose` tests"
 
 
 @dataclass
-class _Letter:
+class _Tally:
     """Sums over items. An item that was asked in several forms counts once in all."""
 
     chosen: float = 0
@@ -23,11 +24,11 @@ class _Letter:
     guessed: float = 0
 
 
-def _replies_by_item(scores: Sequence[Score]) -> list[list[Score]]:
-    """The scores of the replies that chose an option. Passes and rotations give an item several."""
+def _replies_by_item(scores: Sequence[Score], kinds: Collection[str]) -> list[list[Score]]:
+    """The scores of the replies of these kinds that have an answer. Passes and rotations give an item several."""
     by_item: dict[str, list[Score]] = defaultdict(list)
     for score in scores:
-        if score.facts["kind"] in ("choice", "phrase") and score.answer is not None:
+        if score.facts["kind"] in kinds and score.answer is not None:
             by_item[score.id].append(score)
     return list(by_item.values())
 
@@ -40,29 +41,47 @@ def _is_beyond_luck(share: float, expected: float, items: int) -> bool:
     return math.exp(-items * divergence) < _LUCK
 
 
-def lopsided_warnings(scores: Sequence[Score]) -> list[str]:
-    """A warning for a favourite letter. A model with none chooses it as often as it is right, or as a guess would."""
-    letters: dict[str, _Letter] = defaultdict(_Letter)
-    by_item = _replies_by_item(scores)
+def _favourites(scores: Sequence[Score], kinds: Collection[str]) -> Iterator[tuple[str, str, str]]:
+    """Each favourite answer, with how often it is chosen and how often it is right, in words.
+
+    A model with no favourite chooses an answer as often as it is right, or as a guess would.
+    """
+    tallies: dict[str, _Tally] = defaultdict(_Tally)
+    by_item = _replies_by_item(scores, kinds)
     for replies in by_item:
         for reply in replies:
-            letters[reply.answer].chosen += 1 / len(replies)
-            letters[reply.facts["truth"]].right += 1 / len(replies)
-        options = replies[0].facts["options"]
-        for letter in options:
-            letters[letter].guessed += 1 / len(options)
+            tallies[reply.answer].chosen += 1 / len(replies)
+            tallies[reply.facts["truth"]].right += 1 / len(replies)
+        options = replies[0].facts.get("options", ("yes", "no"))
+        for option in options:
+            tallies[option].guessed += 1 / len(options)
 
     items = len(by_item)
-    shows_letters = all(score.facts["kind"] != "phrase" for score in scores)
-    warnings = []
-    for letter, sums in letters.items():
-        share = sums.chosen / items
-        expected = max(sums.right, sums.guessed) / items
+    for answer, tally in tallies.items():
+        share = tally.chosen / items
+        expected = max(tally.right, tally.guessed) / items
         is_far_above = 0 < expected < 1 and share - expected >= _LEAST_EXCESS * (1 - expected)
         if is_far_above and _is_beyond_luck(share, expected, items):
-            name = f"option {letter}" if shows_letters else _PLACES.get(letter, f"option {letter}")
-            warnings.append(
-                f"the model chose {name} on {share:.0%} of {items:,} items, and that option is right on "
-                f"{sums.right / items:.0%}: it may prefer the position, which `embench diagnose` tests"
-            )
+            yield answer, f"{share:.0%} of {items:,} items", f"{tally.right / items:.0%}"
+
+
+def lopsided_warnings(scores: Sequence[Score]) -> list[str]:
+    """A warning for a favourite letter."""
+    shows_letters = all(score.facts["kind"] != "phrase" for score in scores)
+    warnings = []
+    for letter, chosen, right in _favourites(scores, ("choice", "phrase")):
+        name = f"option {letter}" if shows_letters else _PLACES.get(letter, f"option {letter}")
+        warnings.append(
+            f"the model chose {name} on {chosen}, and that option is right on {right}: "
+            f"it may prefer the position{SEE_DIAGNOSE}"
+        )
     return warnings
+
+
+def yes_no_warnings(scores: Sequence[Score]) -> list[str]:
+    """A warning for a model that keeps to yes, or to no."""
+    return [
+        f'the model answered "{word}" on {chosen} that ask for yes or no, and "{word}" is right on {right}: '
+        "it may prefer that answer whatever it is shown"
+        for word, chosen, right in _favourites(scores, ("yes_no",))
+    ]

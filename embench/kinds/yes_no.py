@@ -1,12 +1,13 @@
 """Yes or no: the answer and the reference are one of those two words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from embench.config import Scoring
 from embench.data.records import Record
 from embench.errors import quoted
 from embench.kinds.base import ACCURACY, Grade, Kind
+from embench.kinds.lopsided import yes_no_warnings
 from embench.parsing.evidence import Evidence
 from embench.parsing.yes_no import yes_no_evidence
 from embench.types import Item, Media, Reply, Row, Score, Values
@@ -30,6 +31,9 @@ class YesNo(Kind):
 
     def chance(self, score: Score) -> Values:
         return {} if score.status == "failed" else {"accuracy": 0.5}
+
+    def warnings(self, scores: Sequence[Score], scoring: Scoring) -> list[str]:
+        return yes_no_warnings(scores)
 
     def from_table(self, record: Record, media: Mapping[str, Media | None]) -> Row:
         answer = record.text("answer")

@@ -2,7 +2,9 @@ import random
 
 import pytest
 
+from embench.config import Scoring
 from embench.kinds.lopsided import lopsided_warnings
+from embench.kinds.yes_no import YesNo
 from embench.types import Score
 
 
@@ -18,6 +20,21 @@ def test_a_model_that_always_answers_a_is_warned_of():
     (warning,) = lopsided_warnings(choices("ABCD" * 3, "A" * 12))
     assert warning.startswith("the model chose option A on 100% of 12 items, and that option is right on 25%")
     assert lopsided_warnings(choices("AAAB" * 20, "A" * 80))
+
+
+def test_a_model_that_always_answers_yes_is_warned_of():
+    truths = ["yes", "no"] * 10
+
+    def warnings(answers):
+        scores = [
+            Score(str(at), "task", "ok", answer, facts={"kind": "yes_no", "truth": truth})
+            for at, (truth, answer) in enumerate(zip(truths, answers, strict=True))
+        ]
+        return YesNo().warnings(scores + choices("ABCD" * 3, "A" * 12), Scoring())
+
+    (warning,) = warnings(["yes"] * 20)
+    assert 'answered "yes" on 100% of 20 items that ask for yes or no, and "yes" is right on 50%' in warning
+    assert not warnings(truths)
 
 
 def test_a_few_items_or_lopsided_labels_are_no_cause():
