@@ -17,6 +17,7 @@ from embench.running.resume import is_finished
 from embench.scoring.wasted import WastedReplies
 from embench.store.captions import Captions
 from embench.store.digests import file_digests, item_digest, request_digest
+from embench.store.folder import RunFolder
 from embench.store.records import RunRecord, StoredFailure, StoredReply
 from embench.strategies.base import Step, replay
 from embench.strategies.repeated import split_step_name
@@ -38,12 +39,11 @@ def progress_bar(label: str, total: int, is_shown: bool = True, unit: str = "ite
     return tqdm(desc=label, total=total, unit=unit, smoothing=0, miniters=1, mininterval=interval, disable=not is_shown)
 
 
-def _spare_replies(job: Job, run: RunRecord) -> dict[str | None, list[StoredReply]]:
-    """The replies that are set aside, and those of the earlier job, by the digests of their requests."""
+def _spare_replies(job: Job, run: RunRecord, lender: RunFolder | None) -> dict[str | None, list[StoredReply]]:
+    """The replies that are set aside, and all the lender's, by the digests of their requests."""
     replies = list(job.folder.replies_set_aside(run).values())
-    if job.earlier:
-        in_use = job.earlier.folder.replies_in_use(job.earlier.folder.read_run())
-        replies += [reply for steps in in_use.values() for reply in steps.values()]
+    if lender:
+        replies += lender.replies.read()
     by_request: dict[str | None, list[StoredReply]] = {}
     for reply in replies:
         by_request.setdefault(reply.request, []).append(reply)
@@ -72,8 +72,11 @@ class Answering:
         self.on_finished = on_finished
         run = job.folder.read_run()
         self.replies = job.folder.replies_in_use(run)
-        self.spare_replies = _spare_replies(job, run)
-        self.earlier_previews = {preview.key: preview for preview in job.earlier.folder.previews} if job.earlier else {}
+        lender = job.lender
+        if lender and not job.earlier:
+            log.info("%s: requests that are answered in %s are not sent again", label, lender.path)
+        self.spare_replies = _spare_replies(job, run, lender)
+        self.lent_previews = {preview.key: preview for preview in lender.previews} if lender else {}
         self.captions = Captions(job.folder, job.settings)
         self.wasted = WastedReplies(job.settings.max_new_tokens, expected)
         self.failed: set[str] = set()
@@ -119,7 +122,7 @@ class Answering:
         earlier = next((reply for reply in candidates if reply.id == item.id), candidates[0])
         copy = earlier.model_copy(update=origin)
         for entry in copy.shown:
-            if preview := self.earlier_previews.pop(entry.get("preview", ""), None):
+            if preview := self.lent_previews.pop(entry.get("preview", ""), None):
                 self.job.folder.previews.append(preview)
         self.job.folder.replies.append(copy)
         self.replies.setdefault(item.id, {})[step.name] = copy
@@ -135,7 +138,7 @@ class Answering:
         error = shortened(redact(error))
         self.job.folder.failures.append(StoredFailure(id=item.id, error=error))
         if not self.failed:
-            _warn(f"{item.id} failed, and the run goes on: {error}")
+            _warn(f"item {item.id!r} failed, and the run goes on: {error}")
         if self.on_finished and item.id not in self.failed:
             self.on_finished()
         self.failed.add(item.id)

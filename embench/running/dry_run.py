@@ -9,7 +9,8 @@ from embench.config import Options
 from embench.errors import InputError
 from embench.running.plan import Job, count_pictures, media_groups
 from embench.running.resume import review, unfinished
-from embench.store.records import RunRecord
+from embench.store.digests import request_digest
+from embench.store.records import RunRecord, StoredReply
 from embench.strategies.base import Step, replay
 from embench.types import Clip, Item, Picture, Reply
 
@@ -34,13 +35,26 @@ def _without_reading_files(step: Step) -> tuple[str, str]:
     return step.name, step.request.digest(lambda media: media.name)
 
 
-def _steps_to_send(job: Job, item: Item, answered: Sequence[str]) -> list[Step]:
-    """The item's steps, without those that have a reply or will take one over from the earlier job."""
-    steps = _steps(job, item, answered)
-    if not job.earlier:
-        return steps
-    asked_earlier = set(map(_without_reading_files, _steps(job.earlier, item)))
-    return [step for step in steps if step.is_caption or _without_reading_files(step) not in asked_earlier]
+def _lendable_replies(job: Job) -> dict[str, list[StoredReply]]:
+    """The replies of the job's lender, by item."""
+    by_item: dict[str, list[StoredReply]] = {}
+    if lender := job.lender:
+        for reply in lender.replies.read():
+            by_item.setdefault(reply.id, []).append(reply)
+    return by_item
+
+
+def _steps_to_send(job: Job, item: Item, answered: Sequence[str], lendable: Sequence[StoredReply]) -> list[Step]:
+    """The item's steps, without those that have a reply, or will take one over from the lender or the earlier job."""
+    asked_earlier = set(map(_without_reading_files, _steps(job.earlier, item))) if job.earlier else set()
+
+    def is_taken_over(step: Step) -> bool:
+        if asked_earlier and _without_reading_files(step) in asked_earlier:
+            return True
+        of_step = [reply for reply in lendable if reply.step == step.name]
+        return any(reply.request == request_digest(step.request, item, reply.media) for reply in of_step)
+
+    return [step for step in _steps(job, item, answered) if step.is_caption or not is_taken_over(step)]
 
 
 def _pictures_sent(media: Sequence[Picture | Clip]) -> int:
@@ -67,7 +81,10 @@ def dry_run(job: Job, options: Options) -> dict[str, Any]:
     replies = job.folder.replies_in_use(run) if run else {}
     to_ask = unfinished(job, run) if run else job.selection.items
     items = [item for group in media_groups(to_ask) for item in group]
-    steps = [step for item in items for step in _steps_to_send(job, item, list(replies.get(item.id, {})))]
+    lendable = _lendable_replies(job)
+    steps = []
+    for item in items:
+        steps += _steps_to_send(job, item, list(replies.get(item.id, {})), lendable.get(item.id, []))
     questions = [step.request for step in steps if not step.is_caption]
     captions = list({step.request.media: step.request for step in steps if step.is_caption}.values())
     requests = questions + captions

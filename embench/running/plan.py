@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from embench.config import Asking, Options, Scoring, Settings, values_of
+from embench.config import Asking, Options, Scoring, Settings, differences, values_of
 from embench.data.records import read_text
 from embench.errors import InputError, ItemError
 from embench.kinds import KINDS
@@ -35,6 +35,8 @@ log = logging.getLogger("embench")
 _DEFAULT_FPS = 2.0
 # Any size and times will do, to find out whether a prompt mentions them.
 _ANYTHING_SHOWN: Shown = [{"size": [1, 1], "times": [0]}]
+# The folder in DIR under which `embench diagnose` keeps its controls.
+CONTROLS = "controls"
 
 
 def _warn_of_unsampled_replies(options: Options) -> None:
@@ -101,6 +103,16 @@ class Job:
     @property
     def name(self) -> str:
         return self.selection.benchmark.name
+
+    @property
+    def lender(self) -> RunFolder | None:
+        """Another folder of the same model's replies. A request that is answered there is not sent again."""
+        if self.earlier:
+            return self.earlier.folder
+        control = RunFolder(self.folder.path.parent / CONTROLS / "circular" / self.name)
+        if not self.settings.circular or not control.has_begun:
+            return None
+        return None if differences(control.read_run().settings.answerer(), self.settings.answerer()) else control
 
     @property
     def shows_media(self) -> bool:
