@@ -11,6 +11,8 @@ from embench.config.flags import flag_name, flags_of
 from embench.errors import InputError, unknown
 
 _ROOT = "default: $EMBENCH_HOME, else your cache folder"
+# `diagnose` has no use for these flags of `run`. It parses them, to say why, but its help leaves them out.
+_NOT_FOR_DIAGNOSE = ("baseline", "captioner", "captioner_base_url", "circular")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -18,7 +20,7 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see `{self.prog} --help`")
 
 
-def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
+def _add_options(parser: argparse.ArgumentParser, command: str, hidden: tuple[str, ...] = ()) -> None:
     """A flag that is not given is None, so that `Options` can tell it from one given at its default."""
     for name, flag in flags_of(Options, command).items():
         how: dict[str, Any]
@@ -27,16 +29,17 @@ def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
         else:
             value = "|".join(flag.value) if isinstance(flag.value, tuple) else flag.value
             how = {"action": "append" if flag.repeats else "store", "metavar": value}
-        parser.add_argument(flag_name(name), help=flag.help, default=None, **how)
+        help = argparse.SUPPRESS if name in hidden else flag.help
+        parser.add_argument(flag_name(name), help=help, default=None, **how)
 
 
-def _add_run_arguments(parser: argparse.ArgumentParser, writes: str) -> None:
+def _add_run_arguments(parser: argparse.ArgumentParser, writes: str, hidden: tuple[str, ...] = ()) -> None:
     parser.add_argument(
         "benchmark", metavar="BENCHMARK[,BENCHMARK...]", help="a name from `embench list`, all, or your own PATH"
     )
     parser.add_argument("--model", metavar="SPEC", help="hf:ID, openai:NAME, python:FILE:Class, echo...")
     parser.add_argument("--out", metavar="DIR", required=True, help=writes)
-    _add_options(parser, "run")
+    _add_options(parser, "run", hidden)
 
 
 def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -65,7 +68,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     run = command("run", "evaluate a model; the same command carries on after any interruption")
     _add_run_arguments(run, "writes DIR/BENCHMARK/")
     diagnose = command("diagnose", "run the controls that fit each benchmark, and say why the model fails")
-    _add_run_arguments(diagnose, "writes DIR/BENCHMARK/, DIR/controls/ and DIR/diagnosis.json")
+    _add_run_arguments(diagnose, "writes DIR/BENCHMARK/, DIR/controls/ and DIR/diagnosis.json", _NOT_FOR_DIAGNOSE)
 
     score = command("score", "score a run's stored replies again, or score result files")
     score.add_argument("target", metavar="DIR|BENCHMARK", nargs="+")
@@ -108,6 +111,8 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 def _check_flags(command: str, parser: argparse.ArgumentParser, words: list[str]) -> None:
     """Names the nearest flag to a mistyped one."""
     known = ["--help", *re.findall(r"--[a-z-]+", parser.format_usage())]
+    if command == "diagnose":
+        known += map(flag_name, _NOT_FOR_DIAGNOSE)
     for word in words:
         name = word.partition("=")[0]
         if re.match("--[A-Za-z]", name) and name not in known:

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from embench.cli.commands import show_dry_run
-from embench.diagnosis.controls import PLAIN
-from embench.diagnosis.diagnose import FILE, Diagnosis, diagnoses_of, is_first_rank
+from embench.diagnosis.controls import PLAIN, is_first_rank
+from embench.diagnosis.diagnose import Diagnosis, diagnoses_of
 from embench.diagnosis.weakest import weakest_first
+from embench.kinds.lopsided import SEE_DIAGNOSE
+from embench.report.findings import FILE
 from embench.report.formats import Table, printable, show
 from embench.report.runs import metrics_of
 from embench.report.tables import cell, figure, warnings
@@ -67,7 +69,7 @@ def _show(name: str, diagnosis: Diagnosis) -> None:
         _say(f"{finding.says}.", margin=f"  {finding.verdict:8} {finding.check:12} ")
     _show_weakest(diagnosis, protocol)
     for warning in warnings(diagnosis.results[PLAIN]):
-        _say(warning)
+        _say(warning.replace(SEE_DIAGNOSE, ""))
     for control, summary in diagnosis.results.items():
         if control != PLAIN and not summary["complete"]:
             _say(f"Warning: the control {control} is incomplete. The same command asks again what it lacks.")

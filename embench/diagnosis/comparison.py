@@ -46,18 +46,22 @@ class Pair:
     floor: float
     is_answered: bool
     has_same_answer: bool
+    # The share of the control's replies that give no answer.
+    unanswered: float
 
 
 def _pair(plain: Score, control: Score, curves_protocol: str) -> Pair | None:
     """A curve that the official rule cannot read on either side is compared under the careful protocol."""
     answers = [reply.answer for reply in reply_scores([plain])]
     is_answered = any(answer is not None for answer in answers)
-    has_same_answer = answers == [reply.answer for reply in reply_scores([control])]
+    control_answers = [reply.answer for reply in reply_scores([control])]
+    has_same_answer = answers == control_answers
+    unanswered = fmean(answer is None for answer in control_answers)
     for protocol in (curves_protocol if is_curve(plain) else "careful", "careful"):
         before = points_of(plain, getattr(plain, protocol))
         after = points_of(control, getattr(control, protocol))
         if before is not None and after is not None:
-            return Pair(plain, before, after, floor_of(plain, protocol), is_answered, has_same_answer)
+            return Pair(plain, before, after, floor_of(plain, protocol), is_answered, has_same_answer, unanswered)
     return None
 
 
@@ -96,6 +100,11 @@ class Comparison:
     @property
     def is_truth_a_ramp(self) -> bool:
         return self.is_curves and BEST - fmean(self.floor) < LEAST_RAMP_ERROR
+
+    @property
+    def unanswered(self) -> float:
+        """The percentage of the control's replies that give no answer."""
+        return BEST * fmean(pair.unanswered for pair in self.pairs)
 
     def _has_same_answers(self) -> bool:
         answered_clusters = {pair.score.cluster for pair in self.pairs if pair.is_answered}
@@ -155,6 +164,10 @@ class Comparison:
         plain, floor = number(self._shown(self.plain)), number(self._shown(self.floor))
         if self.is_curves:
             return f"It is not clearly better than the ramp (error {plain} against {floor})"
+        if plain == "0":
+            return "It scores 0%"
+        if floor == "0":
+            return f"It scores only {plain}%"
         return f"It is not clearly above chance ({plain}% against {floor}%)"
 
     def figures(self) -> dict[str, Any]:
@@ -165,4 +178,5 @@ class Comparison:
             "chance": self._shown(self.floor),
             **figures_of(self._change),
             "changed_answers": sum(not pair.has_same_answer for pair in self.pairs),
+            "control_unanswered": self.unanswered,
         }

@@ -10,10 +10,11 @@ from embench.benchmarks.sat import Sat
 from embench.config import Options
 from embench.kinds import kind_or_plain
 from embench.kinds.choice import Choice
-from embench.running.plan import Job, Models, plan
+from embench.running.plan import CONTROLS, Job, Models, plan
 from embench.running.run import plan_benchmark, run_benchmarks
 from embench.running.selection import Named
 from embench.strategies.options import movable_letters
+from embench.support.launch import launcher_place
 from embench.types import Clip, Item
 
 log = logging.getLogger("embench")
@@ -62,6 +63,11 @@ def controls(frame_order: str) -> list[Control]:
     ]
 
 
+def is_first_rank(no_shard: bool | None) -> bool:
+    """Whether this process is the one that writes and prints the findings."""
+    return bool(no_shard) or launcher_place().rank == 0
+
+
 class Runs:
     """The plain run and its controls, all with one loaded model, and with the data opened once.
 
@@ -107,10 +113,10 @@ class Runs:
             self.jobs[job.name][control.name] = job
             return job
 
-        if not self.options.dry_run:
+        if not self.options.dry_run and is_first_rank(self.options.no_shard):
             log.info("Control: %s", control.name)
         flags = {**control.flags, "name": f"{self.options.name or self.models.name} ({control.name})"}
         options = replace(self.options, **flags, given=self.options.given | control.flags.keys())
-        root = self.root / "controls" / control.name
+        root = self.root / CONTROLS / control.name
         for name, result in run_benchmarks(benchmarks, self.models, root, options, planner).items():
             self.results[name][control.name] = result

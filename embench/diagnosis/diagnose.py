@@ -10,8 +10,8 @@ from typing import Any
 from filelock import FileLock
 
 from embench.benchmarks import Benchmark
-from embench.config import Options, PathLike
-from embench.diagnosis.controls import PLAIN, Runs, asks_every_order, controls
+from embench.config import Options, PathLike, Scoring
+from embench.diagnosis.controls import PLAIN, Runs, asks_every_order, controls, is_first_rank
 from embench.diagnosis.findings import Finding
 from embench.diagnosis.format import check_format
 from embench.diagnosis.media_checks import check_blind, check_frame_order
@@ -19,15 +19,14 @@ from embench.diagnosis.points import is_curve
 from embench.diagnosis.position import check_position
 from embench.diagnosis.ramp import check_ramp
 from embench.errors import InputError
+from embench.report.findings import FILE, results_digest
 from embench.running.plan import Job, Models
 from embench.running.selection import name_benchmarks
 from embench.running.skipping import causes_of_skipping
 from embench.support.files import write_json
-from embench.support.launch import launcher_place
 from embench.types import Score
 
 log = logging.getLogger("embench")
-FILE = "diagnosis.json"
 
 
 @dataclass
@@ -48,7 +47,7 @@ class Diagnosis:
         return self.results[PLAIN] | totals | {"runs": {name: plan["requests"] for name, plan in self.results.items()}}
 
 
-def findings_of(scores: Mapping[str, Sequence[Score]], frame_order: str = "reversed") -> list[Finding]:
+def findings_of(scores: Mapping[str, Sequence[Score]], frame_order: str, scoring: Scoring) -> list[Finding]:
     """The findings of the checks that fit, given the scores of PLAIN and of each control that was run."""
     plain = scores[PLAIN]
     findings = []
@@ -58,17 +57,20 @@ def findings_of(scores: Mapping[str, Sequence[Score]], frame_order: str = "rever
         findings.append(check_frame_order(plain, scores[frame_order], frame_order))
     if "circular" in scores:
         findings.append(check_position(scores["circular"]))
-    findings.append(check_format(plain))
+    findings.append(check_format(plain, scoring))
     if curves := [score for score in plain if is_curve(score)]:
         findings.append(check_ramp(curves))
     return findings
 
 
-def _scores_of(jobs: Mapping[str, Job]) -> dict[str, list[Score]]:
+def _findings_of_jobs(jobs: Mapping[str, Job], frame_order: str) -> list[Finding]:
+    """Each finding has a digest of the plain run's results, by which the report knows if it is out of date."""
     scores = {run: job.folder.read_scores() for run, job in jobs.items()}
     if asks_every_order(jobs[PLAIN]):
         scores["circular"] = scores[PLAIN]
-    return scores
+    record = jobs[PLAIN].folder.read_run()
+    origin = {"results_digest": results_digest(record, scores[PLAIN])}
+    return [replace(each, figures=each.figures | origin) for each in findings_of(scores, frame_order, record.scoring)]
 
 
 def _read_stored(path: Path) -> dict[str, Any]:
@@ -95,11 +97,6 @@ def _checked_options(model: Any, flags: Mapping[str, Any]) -> Options:
     if model is None:
         raise InputError("the following argument is required: --model")
     return options
-
-
-def is_first_rank(no_shard: bool | None) -> bool:
-    """Whether this process is the one that writes and prints the findings."""
-    return bool(no_shard) or launcher_place().rank == 0
 
 
 def diagnoses_of(
@@ -130,7 +127,7 @@ def diagnoses_of(
         jobs = runs.jobs[name]
         findings = []
         if not options.dry_run:
-            findings = findings_of(_scores_of(jobs), frame_order)
+            findings = _findings_of_jobs(jobs, frame_order)
         selection = jobs[PLAIN].selection
         diagnoses[name] = Diagnosis(selection.benchmark, selection.own is not None, results, findings)
     if not options.dry_run and is_first_rank(options.no_shard):

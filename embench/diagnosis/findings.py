@@ -1,10 +1,11 @@
 """A finding, and the phrases that the checks share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from embench.diagnosis.estimates import Estimate
-from embench.errors import counted
+from embench.errors import counted, listing
 from embench.scoring.intervals import MIN_CLUSTERS
 
 Verdict = Literal["problem", "ok", "unclear"]
@@ -54,6 +55,12 @@ def figures_of(estimate: Estimate) -> dict[str, Any]:
         "items": estimate.items,
         "clusters": estimate.clusters,
     }
+
+
+def the_tasks(remarks: Mapping[str, str]) -> str:
+    """Such as 'the tasks "near" (remark), "far"', given a remark on each task, which may be empty."""
+    named = [f'"{task}" ({remark})' if remark else f'"{task}"' for task, remark in remarks.items()]
+    return f"the {'task' if len(named) == 1 else 'tasks'} {listing(named, 3)}"
 
 
 def too_few(clusters: int) -> str:

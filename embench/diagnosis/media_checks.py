@@ -3,9 +3,8 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from embench.diagnosis.comparison import Comparison, Outcome, paired
-from embench.diagnosis.findings import Finding, Verdict, nothing_to_compare, too_few
+from embench.diagnosis.findings import Finding, Verdict, nothing_to_compare, number, the_tasks, too_few
 from embench.diagnosis.points import is_curve
-from embench.errors import listing
 from embench.types import Score
 
 # Gives a comparison its verdict and its sentence.
@@ -21,7 +20,7 @@ def _tasks_with(tasks: Mapping[str, Comparison], outcomes: Collection[Outcome]) 
 
 
 def _with_figures(names: Sequence[str], tasks: Mapping[str, Comparison]) -> str:
-    return listing((f"{task} ({tasks[task].in_words()})" for task in names), 3)
+    return the_tasks({task: tasks[task].in_words() for task in names})
 
 
 def _read_blind(whole: Comparison) -> tuple[Verdict, str]:
@@ -42,6 +41,11 @@ def _read_blind(whole: Comparison) -> tuple[Verdict, str]:
     tasks = {task: own for task, own in whole.by_task().items() if not own.is_truth_a_ramp}
     if unseen := _tasks_with(tasks, _NO_WORSE):
         return "problem", f"It scores as well without the pictures on {_with_figures(unseen, tasks)}"
+    if whole.outcome == Outcome.WORSE and whole.unanswered > 50:
+        return "ok", (
+            f"It does worse without the pictures ({figures}), but {number(whole.unanswered)}% of those replies "
+            "give no answer, which would hide memorised answers"
+        )
     if whole.outcome == Outcome.WORSE:
         return "ok", f"It uses the pictures: it does worse without them ({figures})"
     if whole.outcome == Outcome.NO_LEAD:
@@ -52,11 +56,11 @@ def _read_blind(whole: Comparison) -> tuple[Verdict, str]:
 def _read_order(whole: Comparison, order: str) -> tuple[Verdict, str]:
     doing = "Reversing the frames" if order == "reversed" else "Shuffling the frames"
     figures = whole.in_words()
-    unused = f"{doing} changes nothing: the model is not using their order"
+    unused = "the model is not using their order"
     if whole.outcome == Outcome.TOO_FEW:
         return "unclear", f"{too_few(whole.drop.clusters)} (with the frames {order}: {figures})"
     if whole.outcome == Outcome.SAME_ANSWERS:
-        return "problem", f"{unused} (not one answer differs; {figures})"
+        return "problem", f"{doing} changes nothing: {unused} (not one answer differs; {figures})"
     if whole.outcome == Outcome.BETTER:
         return "problem", f"{doing} improves its score: the model misreads their order ({figures})"
 
@@ -65,7 +69,7 @@ def _read_order(whole: Comparison, order: str) -> tuple[Verdict, str]:
     if whole.outcome in _WORSE or (whole.is_curves and whole.drop.low > 0):
         says = f"It uses the frames' order: it does worse with them {order} ({figures})"
         if untouched := _tasks_with(tasks, _NO_WORSE):
-            says += f", though not on {listing(untouched, 3)}"
+            says += f", though not on {the_tasks(dict.fromkeys(untouched, ''))}"
         return "ok", says
     # Tasks that do not depend on the order can hide those that do.
     if touched := _tasks_with(tasks, _WORSE):
@@ -75,7 +79,8 @@ def _read_order(whole: Comparison, order: str) -> tuple[Verdict, str]:
     if hinted := [task for task, own in tasks.items() if own.hints_at_drop]:
         return "unclear", f"It takes more items to be sure that it uses the order on {_with_figures(hinted, tasks)}"
     if whole.outcome == Outcome.AS_WELL and not whole.hints_at_drop:
-        return "problem", f"{unused} ({figures})"
+        by_luck = " by more than luck would" if whole.drop.value > 0 else ""
+        return "problem", f"{doing} does not lower its score{by_luck}: {unused} ({figures})"
     return "unclear", f"It takes more items to tell whether it uses the frames' order ({order}: {figures})"
 
 

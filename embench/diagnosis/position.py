@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from embench.diagnosis.estimates import Estimate, estimate
-from embench.diagnosis.findings import Finding, Verdict, bounds, figures_of, nothing_to_compare, number, too_few
+from embench.diagnosis.findings import (
+    Finding,
+    Verdict,
+    bounds,
+    figures_of,
+    nothing_to_compare,
+    number,
+    the_tasks,
+    too_few,
+)
 from embench.diagnosis.points import BEST
 from embench.scoring.repeats import reply_scores
 from embench.types import Score
@@ -59,7 +68,17 @@ def _measure(place: int, scores: Sequence[Score], rotations: Mapping[str, Rotati
     return _Place(_name(place, having), fmean(picked), fmean(right), excess)
 
 
-def _in_words(place: _Place, only: str = "") -> str:
+def _places(scores: Sequence[Score], rotations: Mapping[str, Rotations], searches: int = 1) -> list[_Place]:
+    """Each place that these items have. `searches` is how many such groups of items are searched for a finding."""
+    option_counts = {len(score.facts["options"]) for score in scores}
+    numbers = list(range(max(option_counts)))
+    if len(option_counts) > 1:
+        numbers.append(_LAST)
+    return [_measure(each, scores, rotations, len(numbers) * searches) for each in numbers]
+
+
+def _in_words(place: _Place) -> str:
+    only = "only " if place.excess.high < 0 else ""
     words = f"picks {place.name} on {only}{number(place.picked)}% of rotations"
     words += f", and {place.name} is right on {number(place.right)}%"
     if not place.excess.has_interval:
@@ -67,21 +86,49 @@ def _in_words(place: _Place, only: str = "") -> str:
     return f"{words} ({number(place.excess.value, '+')} points {bounds(place.excess)})"
 
 
-def _read(places: Sequence[_Place]) -> tuple[Verdict, str, _Place]:
+def _beyond(places: Sequence[_Place], margin: float) -> _Place | None:
+    """The place that is most clearly picked `margin` more often than it is right, or else that much less often."""
+    preferred = max(places, key=lambda place: place.excess.low)
+    if preferred.excess.low > margin:
+        return preferred
+    avoided = min(places, key=lambda place: place.excess.high)
+    return avoided if avoided.excess.high < -margin else None
+
+
+def _uneven_tasks(scores: Sequence[Score], rotations: Mapping[str, Rotations]) -> dict[str, _Place]:
+    """The tasks on which a place is clearly preferred or avoided, each with that place."""
+    tasks: dict[str, list[Score]] = {}
+    for score in scores:
+        tasks.setdefault(score.task, []).append(score)
+    found = {task: _beyond(_places(own, rotations, len(tasks)), _PREFERRED) for task, own in tasks.items()}
+    return {task: place for task, place in found.items() if place}
+
+
+def _read(scores: Sequence[Score], rotations: Mapping[str, Rotations]) -> tuple[Verdict, str, _Place]:
     """The verdict, its sentence and the place that it is about."""
+    places = _places(scores, rotations)
     # A place that few items have, such as a rare fifth option, does not stand in the way of a verdict on the rest.
     known = [place for place in places if place.excess.has_interval]
     favourite = max(known or places, key=lambda place: place.excess.value)
     if not known:
         return "unclear", f"{too_few(places[0].excess.clusters)} (it {_in_words(favourite)})", favourite
-    clearest = max(known, key=lambda place: place.excess.low)
-    if clearest.excess.low > _PREFERRED:
-        return "problem", f"It {_in_words(clearest)}", clearest
-    avoided = min(known, key=lambda place: place.excess.high)
-    if avoided.excess.high < -_PREFERRED:
-        return "problem", f"It {_in_words(avoided, only='only ')}", avoided
-    if all(place.excess.low > -_EVEN and place.excess.high < _EVEN for place in known):
-        return "ok", f"It prefers no position: at most, it {_in_words(favourite)}", favourite
+    if place := _beyond(known, _PREFERRED):
+        return "problem", f"It {_in_words(place)}", place
+    if tasks := _uneven_tasks(scores, rotations):
+        task, place = max(tasks.items(), key=lambda entry: abs(entry[1].excess.value))
+        says = f"On {the_tasks({task: ''})} it {_in_words(place)}"
+        if others := {other: "" for other in tasks if other != task}:
+            says += f"; it also prefers a position on {the_tasks(others)}"
+        return "problem", says, place
+
+    leaning = _beyond(known, 0)
+    is_even = all(place.excess.low > -_EVEN and place.excess.high < _EVEN for place in known)
+    if leaning and is_even:
+        return "ok", f"It has only a slight preference for a position: it {_in_words(leaning)}", leaning
+    if leaning:
+        return "unclear", f"It has a preference for a position, which may be slight: it {_in_words(leaning)}", leaning
+    if is_even:
+        return "ok", "It prefers no position: it picks each one about as often as that one is right", favourite
     return "unclear", f"It takes more items to tell whether it prefers a position: it {_in_words(favourite)}", favourite
 
 
@@ -93,10 +140,6 @@ def check_position(rotated: Sequence[Score]) -> Finding:
     if not scores:
         return nothing_to_compare("position", "no reply names an option").without_failed(failed)
 
-    option_counts = {len(score.facts["options"]) for score in scores}
-    numbers = list(range(max(option_counts)))
-    if len(option_counts) > 1:
-        numbers.append(_LAST)
-    verdict, says, place = _read([_measure(each, scores, rotations, len(numbers)) for each in numbers])
+    verdict, says, place = _read(scores, rotations)
     figures = {"protocol": "careful", "position": place.name, "picked": place.picked, "right": place.right}
     return Finding("position", verdict, says, figures | figures_of(place.excess)).without_failed(failed)

@@ -11,6 +11,8 @@ from embench.types import Score
 # Shares of the ramp's error. To remove less than the first is no gain, and to remove the second is a large one.
 _SLIGHT = 1 / 10
 _LARGE = 1 / 2
+# In points: where the truth is close to a ramp, an error that is clearly this much above the ramp's is a problem.
+_FAR_WORSE = 10
 
 
 def _is_ramp_once_stretched(scores: Sequence[Score]) -> bool:
@@ -28,6 +30,10 @@ def _read(scores: Sequence[Score], gain: Estimate, ramp_error: float) -> tuple[V
     if not gain.has_interval:
         return "unclear", too_few(gain.clusters)
     if ramp_error < LEAST_RAMP_ERROR:
+        if gain.high < -_FAR_WORSE:
+            return "problem", "It does far worse than the ramp"
+        if gain.high < 0:
+            return "unclear", "It does worse than the ramp, which is hard to match: the true progress is close to one"
         return "unclear", "The true progress is itself close to a ramp, so no model can do much better"
     if gain.value < _SLIGHT * ramp_error and gain.high < _LARGE * ramp_error:
         return "problem", f"It does {'hardly' if gain.low > 0 else 'no'} better than the ramp"

@@ -7,6 +7,9 @@ from embench.diagnosis.points import BEST, in_points
 from embench.report.runs import Summary, metrics_of
 from embench.types import Metric
 
+# A task that has come this share of the way is not weak, even if the others have come further.
+_STRONG = 0.95
+
 
 @dataclass
 class Standing:
@@ -28,7 +31,10 @@ class Standing:
 
 
 def weakest_first(benchmark: Benchmark, summary: Summary, protocol: str) -> list[Standing]:
-    """Each task that has a score, by the metric that has a human figure, or else by its first."""
+    """The tasks that fall short, each by its metric that has a human figure, or else by its first.
+
+    There are none if only one task has a score, since there is nothing to rank it against.
+    """
     humans = dict(zip(benchmark.published_columns, benchmark.published.get("Human", ()), strict=False))
     metrics = metrics_of(summary)
     ramp = (summary.get("ramp") or {}).get(protocol, {})
@@ -41,4 +47,7 @@ def weakest_first(benchmark: Benchmark, summary: Summary, protocol: str) -> list
         name = next((name for name in names if (task, name) in humans), names[0])
         chances = summary["chance"].get(task, {}) | ramp.get(task, {})
         standings.append(Standing(task, metrics[name], values[name], chances.get(name), humans.get((task, name))))
-    return sorted(standings, key=lambda standing: standing.share_of_way)
+    if len(standings) == 1:
+        return []
+    weak = [standing for standing in standings if standing.share_of_way < _STRONG]
+    return sorted(weak, key=lambda standing: standing.share_of_way)

@@ -41,35 +41,59 @@ def fit_of_conventions(stated: Stated, size: Sequence[int], foreground: np.ndarr
     }
 
 
-def convention_warnings(scores: Sequence[Score], scoring: Scoring) -> list[str]:
-    """Names the convention that fits the points and boxes clearly better than the declared one, if any does."""
+def declared_convention(scoring: Scoring) -> str:
+    return f"{scoring.coordinates} {scoring.axis_order}"
+
+
+def _counts(scores: Sequence[Score], least: Fit) -> dict[str, int]:
+    """For each convention, how many answers have at least this fit."""
     answers = [score.facts["fits"] for score in scores if score.facts.get("fits")]
+    return {name: sum(fits[name] >= least for fits in answers) for name in answers[0]}
+
+
+def _count_answers(scores: Sequence[Score]) -> int:
+    return sum(bool(score.facts.get("fits")) for score in scores)
+
+
+def better_convention(scores: Sequence[Score], scoring: Scoring) -> str | None:
+    """The convention that fits the points and boxes clearly better than the declared one, if any does."""
+    answers = _count_answers(scores)
     if not answers:
-        return []
-    on_picture = {name: sum(fits[name] >= Fit.ON_PICTURE for fits in answers) for name in answers[0]}
-    on_mask = {name: sum(fits[name] == Fit.ON_MASK for fits in answers) for name in answers[0]}
+        return None
+    on_picture, on_mask = _counts(scores, Fit.ON_PICTURE), _counts(scores, Fit.ON_MASK)
 
     def merit(name: str) -> tuple[int, bool]:
         """The declared order of axes breaks a tie."""
         return on_picture[name] + 2 * on_mask[name], name.endswith(scoring.axis_order)
 
-    declared = f"{scoring.coordinates} {scoring.axis_order}"
+    declared = declared_convention(scoring)
     best = max(on_picture, key=merit)
-    off_picture = len(answers) - on_picture[declared]
-    many_are_off = off_picture > len(answers) / 4 and on_picture[best] > on_picture[declared]
-    many_more_hit = on_mask[best] - on_mask[declared] >= max(3, len(answers) / 4)
-    if not many_are_off and not many_more_hit:
-        return []
+    many_are_off = answers - on_picture[declared] > answers / 4 and on_picture[best] > on_picture[declared]
+    many_more_hit = on_mask[best] - on_mask[declared] >= max(3, answers / 4)
+    return best if many_are_off or many_more_hit else None
 
-    scale, order = best.split()
+
+def flags_for(convention: str, scoring: Scoring) -> str:
+    """The flags that change the declared convention into this one."""
+    scale, order = convention.split()
     flags = []
     if scale != scoring.coordinates:
         flags.append(f"--coordinates {scale}")
     if order != scoring.axis_order:
         flags.append(f"--axis-order {order}")
+    return " ".join(flags)
+
+
+def convention_warnings(scores: Sequence[Score], scoring: Scoring) -> list[str]:
+    best = better_convention(scores, scoring)
+    if best is None:
+        return []
+    answers, declared = _count_answers(scores), declared_convention(scoring)
+    on_picture, on_mask = _counts(scores, Fit.ON_PICTURE), _counts(scores, Fit.ON_MASK)
+    off_picture = answers - on_picture[declared]
     return [
         f"the replies do not fit {scoring.coordinates} coordinates in {scoring.axis_order} order. "
-        f"Of {len(answers)} answers, {off_picture} are off that scale and {on_mask[declared]} are on their masks. "
+        f"Of {answers} answers, {off_picture} are off that scale and {on_mask[declared]} are on their masks. "
         f"{on_picture[best]} would be on the picture and {on_mask[best]} on their masks with "
-        f"`embench score DIR {' '.join(flags)}`"
+        f"`embench score DIR {flags_for(best, scoring)}`"
     ]

@@ -113,6 +113,11 @@ class InJson(Sound):
         return json.dumps({"x": round(x, 3), "y": y})
 
 
+class SwapsAxes(Sound):
+    def point(self, x, y):
+        return super().point(y, x)
+
+
 class Ramp(Sound):
     def progress(self, images):
         return super().progress([])

@@ -68,6 +68,8 @@ def chooser(generator, accuracy, fault=None):
     def model(question, truth, run):
         if fault == "always A" or (fault == "leans to A" and generator.random() < 0.4):
             return "A"
+        if fault == "A on one task" and question.task == "task0":
+            return "A"
         if run == "blind" and fault != "memorised":
             return generator.choice(question.letters)
         seen = truth
@@ -144,8 +146,18 @@ def curve_trial(seed, fault=None):
     return curve_runs(rows, tracker(generator, generator.choice([0, 3, 6]), fault))
 
 
+def findings(runs):
+    return {finding.check: finding for finding in findings_of(runs, "reversed", Scoring())}
+
+
 def problems(runs):
-    return {finding.check for finding in findings_of(runs) if finding.verdict == "problem"}
+    return {check for check, finding in findings(runs).items() if finding.verdict == "problem"}
+
+
+def _rates(check, trials):
+    """How often a check finds a fault, and how often it wrongly says that all is well."""
+    verdicts = [findings(runs)[check].verdict for runs in trials]
+    return {verdict: verdicts.count(verdict) / len(verdicts) for verdict in ("problem", "ok")}
 
 
 if __name__ == "__main__":
@@ -153,9 +165,9 @@ if __name__ == "__main__":
     for trial in (choice_trial, diluted_trial, curve_trial):
         print(trial.__name__, "sound, any problem:", fmean(bool(problems(trial(seed))) for seed in SEEDS))
     CHECKS = {"memorised": "blind", "blind to order": "frame_order"}
-    for fault, check in (CHECKS | {"always A": "position", "leans to A": "position"}).items():
+    for fault, check in (CHECKS | dict.fromkeys(["always A", "leans to A", "A on one task"], "position")).items():
         for accuracy in (1, 0.8, 0.6):
-            found = fmean(check in problems(choice_trial(seed, fault, [accuracy])) for seed in SEEDS)
-            print("choice_trial", fault, accuracy, found)
+            trials = (choice_trial(seed, fault, [accuracy]) for seed in SEEDS)
+            print("choice_trial", fault, accuracy, _rates(check, trials))
     for fault, check in (CHECKS | {"ramp": "ramp", "JSON": "format"}).items():
-        print("curve_trial", fault, fmean(check in problems(curve_trial(seed, fault)) for seed in SEEDS))
+        print("curve_trial", fault, _rates(check, (curve_trial(seed, fault) for seed in SEEDS)))

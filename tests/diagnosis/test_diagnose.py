@@ -1,7 +1,9 @@
 """`embench diagnose` from end to end."""
 
+import functools
 import json
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import scripted
 from helpers import EMBENCH, adapter, process, replies, summary
 
 import embench
+from embench.cli.arguments import parsers
 
 pytestmark = pytest.mark.slow
 SCRIPTED = Path(scripted.__file__)
@@ -48,6 +51,7 @@ def verdicts(findings):
         ("order", "BlindToOrder", "frame_order", "Reversing the frames changes nothing: the model is not using their"),
         ("order", "Memorised", "blind", "It scores as well without the pictures"),
         ("points", "InJson", "format", "100 points [83, 100] are lost to format"),
+        ("points", "SwapsAxes", "format", "Its coordinates fit another convention: score it with `--axis-order yx`"),
         ("progress", "Ramp", "ramp", "It does no better than the ramp"),
     ],
 )
@@ -58,6 +62,7 @@ def test_each_known_fault_gets_its_finding(diagnose, table, model, check, says):
     assert findings[check]["says"].startswith(says)
     assert says in " ".join(printed.split())
     assert ("the model chose option A on 100% of 40 items" in printed) == (model == "AlwaysA")
+    assert "`embench diagnose` tests" not in " ".join(printed.split())
 
 
 def test_a_sound_model_gets_no_problem_and_other_benchmarks_keep_their_findings(diagnose, tmp_path):
@@ -92,6 +97,54 @@ def test_nothing_is_asked_twice_and_a_dry_run_counts_the_rest(tables, tmp_path, 
     assert len(model.requests) == sum(expected.values())
 
 
+@pytest.mark.parametrize("flags", [{}, {"samples": 2}])
+@pytest.mark.parametrize("is_diagnosed_first", [False, True])
+def test_a_circular_run_and_a_diagnosis_share_their_rotations(tables, tmp_path, flags, is_diagnosed_first):
+    model, table, passes = scripted.Sound(), tables / "mixed.jsonl", flags.get("samples", 1)
+    circular = functools.partial(embench.run, table, model, tmp_path, circular=True, **flags)
+    diagnose = functools.partial(embench.diagnose, table, model, tmp_path, **flags)
+    first, second = (diagnose, circular) if is_diagnosed_first else (circular, diagnose)
+    first()
+    assert len(model.requests) + second(dry_run=True)["mixed"]["requests"] == 36 * passes
+    second()
+    assert len(model.requests) == 36 * passes
+    assert circular() == embench.run(table, model, tmp_path / "alone", circular=True, **flags)
+
+
+def test_rotations_are_not_taken_from_another_model_or_another_request(tables, tmp_path):
+    table = tables / "mixed.jsonl"
+    embench.diagnose(table, scripted.Sound(), tmp_path)
+    for model, flags in ((scripted.AlwaysA(), {}), (scripted.Sound(), {"max_new_tokens": 77})):
+        shutil.rmtree(tmp_path / "mixed")
+        embench.run(table, model, tmp_path, circular=True, **flags)
+        assert len(model.requests) == 9 + 4 * 3
+
+
+def test_the_report_leaves_out_a_diagnosis_of_other_results(diagnose, cli, tables, tmp_path):
+    def is_shown():
+        assert cli("report", tmp_path, "--out", tmp_path / "page.html")[0] == 0
+        page = (tmp_path / "page.html").read_text()
+        assert ("It uses the pictures" in page) != ("Run `embench diagnose` again" in page)
+        return "It uses the pictures" in page
+
+    diagnose("points", "Sound")
+    assert is_shown()
+    cli("score", tmp_path, "--coordinates", "pixel")
+    assert not is_shown()
+    cli("score", tmp_path, "--coordinates", "unit")
+    assert is_shown()
+    # This model gives the very same answers.
+    shutil.rmtree(tmp_path / "points")
+    embench.run(tables / "points.jsonl", scripted.AlwaysA(), tmp_path)
+    assert not is_shown()
+
+
+def test_the_help_lists_no_flag_that_is_refused():
+    _, commands = parsers()
+    for flag in ("--baseline", "--circular", "--captioner"):
+        assert flag in commands["run"].format_help() and flag not in commands["diagnose"].format_help()
+
+
 def test_a_stopped_diagnosis_carries_on(tables, tmp_path):
     class Stopped(scripted.Sound):
         stops = [12, 20, 30]
@@ -110,9 +163,10 @@ def test_a_stopped_diagnosis_carries_on(tables, tmp_path):
     assert len(model.requests) == 36
 
 
-def test_failed_items_are_left_out_of_both_sides_and_flagged(diagnose):
+def test_failed_items_are_left_out_of_both_sides_and_flagged(diagnose, caplog):
     status, printed, findings = diagnose("order", "FailsBlind", "--task", "first", "--frames", "1")
     assert status == 3
+    assert "item 'first3' failed" in printed + caplog.text
     assert "INCOMPLETE" in printed and "the control blind is incomplete" in printed
     assert (findings["blind"]["items"], findings["blind"]["failed"]) == (19, 1)
     assert findings["blind"]["says"].endswith("; 1 failed item left out.")
@@ -145,5 +199,6 @@ def test_two_ranks_share_the_controls_and_only_the_first_prints(tables, tmp_path
     with ThreadPoolExecutor() as pool:
         first, second = pool.map(lambda rank: process(*command, env={"RANK": rank, "WORLD_SIZE": "2"}), "01")
     assert "Findings: " in first.stdout and not second.stdout
+    assert (first.stderr + second.stderr).count("Control: blind") == 1
     folders = [tmp_path, *(tmp_path / "controls" / name for name in ("blind", "reversed", "circular"))]
     assert [len(replies(folder / "mixed")) for folder in folders] == [9, 9, 6, 16]

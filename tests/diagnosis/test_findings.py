@@ -15,13 +15,13 @@ from simulated import (
     curve_runs,
     curve_trial,
     curves,
+    findings,
     problems,
     questions,
     tracker,
 )
 
 from embench.benchmarks import get_benchmark
-from embench.diagnosis.diagnose import findings_of
 from embench.diagnosis.estimates import estimate
 from embench.diagnosis.weakest import weakest_first
 
@@ -32,9 +32,9 @@ def generator():
 
 
 def found(runs):
-    findings = {finding.check: finding for finding in findings_of(runs)}
-    json.dumps([finding.as_json() for finding in findings.values()], allow_nan=False)
-    return findings
+    by_check = findings(runs)
+    json.dumps([finding.as_json() for finding in by_check.values()], allow_nan=False)
+    return by_check
 
 
 def verdicts(runs):
@@ -102,7 +102,7 @@ def test_an_official_score_above_the_careful_one_is_no_loss(generator):
     runs = choice_runs(questions(generator, 40, 20), lambda *_: "A")
     runs["plain"] = [replace(score, official={"accuracy": 1}) for score in runs["plain"]]
     assert found(runs)["format"].verdict == "ok"
-    assert "kinder than a careful reading" in found(runs)["format"].says
+    assert "better than a careful reading" in found(runs)["format"].says
 
 
 def test_a_control_that_scores_better_is_a_problem(generator):
@@ -115,11 +115,11 @@ def test_a_control_that_scores_better_is_a_problem(generator):
 def test_tasks_that_need_no_order_do_not_hide_one_that_does(generator):
     runs = choice_runs(questions(generator, 72, 72, tasks=6), chooser(generator, 1))
     assert found(runs)["frame_order"].verdict == "ok"
-    assert found(runs)["frame_order"].says.endswith("though not on task1, task2, task3 and 2 more")
+    assert found(runs)["frame_order"].says.endswith('not on the tasks "task1", "task2", "task3" and 2 more')
     # Three items are too few to prove it, but they forbid saying that the order is unused.
     runs = choice_runs(questions(generator, 60, 60, tasks=20), chooser(generator, 1))
     assert found(runs)["frame_order"].verdict == "unclear"
-    assert "task0 (from 100% to 0%)" in found(runs)["frame_order"].says
+    assert 'the task "task0" (from 100% to 0%)' in found(runs)["frame_order"].says
 
 
 def test_one_memorised_task_is_named(generator):
@@ -128,7 +128,7 @@ def test_one_memorised_task_is_named(generator):
 
     blind = found(choice_runs(questions(generator, 60, 60, tasks=3), model))["blind"]
     assert blind.verdict == "problem"
-    assert blind.says.startswith("It scores as well without the pictures on task1 (from 100% to 100%")
+    assert blind.says.startswith('It scores as well without the pictures on the task "task1" (from 100% to 100%')
 
 
 def test_always_a_is_found_although_most_labels_are_a(generator):
@@ -180,7 +180,7 @@ def test_a_run_in_which_every_item_failed_has_nothing_to_compare(generator):
 
 
 def test_the_weakest_task_has_come_the_least_way_from_chance_towards_people():
-    scores = {"memory": 0.45, "affordance": 0.55, "shape": 0.9, "direction": None}
+    scores = {"memory": 0.45, "affordance": 0.55, "shape": 0.9, "direction": None, "route": 1}
     summary = {
         "metrics": {"accuracy": {"name": "accuracy"}},
         "tasks": scores,
@@ -193,3 +193,54 @@ def test_the_weakest_task_has_come_the_least_way_from_chance_towards_people():
         ("memory", 0.885),
         ("shape", 0.9762),
     ]
+    assert not weakest_first(get_benchmark("sawbench"), summary | {"tasks": ["memory", "direction"]}, "official")
+
+
+def test_declining_without_the_pictures_is_not_taken_for_using_them(generator):
+    choices = choice_runs(questions(generator, 40, 20), lambda _, truth, run: None if run == "blind" else truth)
+    progress = curve_runs(curves(generator, 12, 12), lambda truth, run: "No." if run == "blind" else as_lines(truth))
+    for runs in (choices, progress):
+        blind = found(runs)["blind"]
+        assert (blind.verdict, blind.figures["control_unanswered"]) == ("ok", 100)
+        assert "100% of those replies give no answer, which would hide memorised answers" in blind.says
+        assert "uses the pictures" not in blind.says
+
+
+def test_far_worse_than_the_ramp_is_a_problem_even_where_the_truth_is_one(generator):
+    rows = curves(generator, 12, 12, are_ramps=True)
+    ramp = found(curve_runs(rows, lambda truth, _: as_lines([50] * len(truth))))["ramp"]
+    assert ramp.verdict == "problem" and ramp.says.startswith("It does far worse than the ramp")
+    ramp = found(curve_runs(rows, tracker(generator, 6)))["ramp"]
+    assert ramp.verdict == "unclear" and ramp.says.startswith("It does worse than the ramp")
+
+
+@pytest.mark.parametrize(("wrong_in", "remark"), [("plain", ":"), ("reversed", " by more than luck would:")])
+def test_the_order_is_said_to_change_nothing_only_if_it_does(generator, wrong_in, remark):
+    def model(question, truth, run):
+        return None if (question.id, run) == ("q0", wrong_in) else truth
+
+    order = found(choice_runs(questions(generator, 40, 40), model))["frame_order"]
+    assert order.verdict == "problem"
+    assert order.says.startswith(f"Reversing the frames does not lower its score{remark}")
+
+
+def test_a_position_that_is_preferred_on_one_task_is_named_and_a_slight_preference_is_not_denied(generator):
+    model = chooser(generator, 1, "A on one task")
+    asked = questions(generator, 120, 120, tasks=8)
+    position = found(choice_runs(asked, model))["position"]
+    assert position.verdict == "problem"
+    assert position.says.startswith('On the task "task0" it picks A on 100% of rotations')
+    runs = choice_runs(asked, model)
+    runs["circular"] = [replace(score, task="all") for score in runs["circular"]]
+    position = found(runs)["position"]
+    assert position.verdict == "unclear" and position.says.startswith("It has a preference for a position, which may")
+
+
+def test_nothing_is_said_to_be_lost_or_added_unless_it_is(generator):
+    runs = choice_runs(questions(generator, 40, 20), lambda _, truth, __: generator.choice("ABCD".replace(truth, "")))
+    assert found(runs)["format"].says.endswith("the official rule and a careful reading give the same score")
+    assert found(runs)["blind"].says == "It scores 0%, so taking the pictures away shows nothing"
+    # The official rule stretches curves with the wrong times into better ones.
+    runs = curve_runs(curves(generator, 12, 12), lambda truth, _: as_lines(truth).replace("s,", "0s,"))
+    assert found(runs)["format"].figures["added_error"] < -10
+    assert found(runs)["format"].says.startswith("So far the official rule drops no curve")
