@@ -16,7 +16,7 @@ test: .venv/dev-installed
 	$(BIN)/pytest -n $(WORKERS)
 
 test-quick: .venv/dev-installed
-	$(BIN)/pytest -n $(WORKERS) -m "not slow"
+	$(BIN)/pytest -n $(WORKERS) -m "not slow and not lengthy"
 
 test-oldest: $(OLDEST_VENV)/oldest-installed
 	$(OLDEST_BIN)/pytest -n $(WORKERS) -m "not slow"

@@ -25,6 +25,7 @@ def stored(folder):
     return json.loads((folder / "run.json").read_text())["scoring"]
 
 
+@pytest.mark.lengthy
 def test_every_stored_option_is_kept_until_it_is_undone(cli, releases, tmp_path):
     first = embench.run("vpb", adapter("Looker"), tmp_path, data=releases, frames=2, limit=1)["vpb"]
     defaults, touched = stored(tmp_path / "vpb"), set()

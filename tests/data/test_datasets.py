@@ -13,6 +13,8 @@ from embench.data.card import dataset_card
 from embench.data.release import Release
 from embench.media import sample_frames
 
+pytestmark = pytest.mark.lengthy
+
 
 def load(root, name, *config, **options):
     import datasets

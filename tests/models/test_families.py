@@ -17,6 +17,8 @@ from embench.models.families import family_of, family_of_checkpoint, makers_fram
 from embench.models.hf.inputs import prepare
 from embench.types import Clip, Media, Reply, Request
 
+pytestmark = pytest.mark.lengthy
+
 QUESTION = Request("0", (), "Why?", 60)
 
 

@@ -11,6 +11,8 @@ from helpers import ALL, adapter, free_port, lines, replies, summary, texts
 from embench.media import views
 from embench.models.hosted import base as hosted
 
+pytestmark = pytest.mark.lengthy
+
 every_provider = pytest.mark.parametrize("provider", PROVIDERS)
 
 

@@ -13,6 +13,8 @@ from embench.errors import InputError
 from embench.models.hosted import pace, retry
 from embench.types import Failure, Reply
 
+pytestmark = pytest.mark.lengthy
+
 OVER_QUOTA = "You exceeded your current quota, please check your plan and billing details."
 
 

@@ -11,6 +11,8 @@ import embench
 from embench.errors import InputError
 from embench.models.thinking import THINKING_TOKENS
 
+pytestmark = pytest.mark.lengthy
+
 QWEN = "Qwen/Qwen3.5-9B"
 INSTRUCT = "Qwen/Qwen3-VL-8B-Instruct"
 

@@ -9,6 +9,8 @@ from embench.errors import InputError
 from embench.models import get_model
 from embench.types import Reply, Request
 
+pytestmark = pytest.mark.lengthy
+
 
 def back_end(parts, **flags):
     return get_model(parts, Options.of("run", flags))[1]

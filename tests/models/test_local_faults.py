@@ -13,6 +13,8 @@ from embench.models import get_model
 from embench.models.hf import batching, budget
 from embench.types import Failure, Request
 
+pytestmark = pytest.mark.lengthy
+
 REQUESTS = [Request(str(at), (), f"Why {at}?", 4) for at in range(10, 42)]
 
 

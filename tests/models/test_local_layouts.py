@@ -16,6 +16,8 @@ from embench.models.hf.chat import write_chat
 from embench.models.hf.inputs import prepare
 from embench.types import Clip, Failure, Request, Text, shown_picture
 
+pytestmark = pytest.mark.lengthy
+
 QUICK = ("qwen2_5_vl", "smolvlm", "llava_onevision")
 EVERY_FAMILY = [family if family in QUICK else pytest.param(family, marks=pytest.mark.slow) for family in FAMILIES]
 

@@ -21,6 +21,8 @@ from embench.models.hf.batching import PROVEN, why_not_fast
 from embench.models.hf.decoding import Batch
 from embench.types import Clip, Media, Picture, Request
 
+pytestmark = pytest.mark.lengthy
+
 QUESTIONS = ("What is lifted?", "What is lifted, and where does it go afterwards?", "Why?")
 
 

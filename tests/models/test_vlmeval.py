@@ -26,6 +26,8 @@ from embench.media.views import fill
 from embench.models import get_model, vlmeval
 from embench.types import SHOWN_SIZE, Clip, Failure, Media, Picture, Request, Text
 
+pytestmark = pytest.mark.lengthy
+
 IS_INSTALLED = importlib.util.find_spec("vlmeval") is not None
 STAND_IN = {
     "__init__.py": """

@@ -35,6 +35,7 @@ class Recorder(Model):
         return (Reply(request.id, "A") for request in requests)
 
 
+@pytest.mark.lengthy
 def test_the_built_in_prompts_are_those_of_the_first_release(tmp_path):
     cases = lines(DATA / "prompts.jsonl")
     for number, case in enumerate(cases):
