@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from embench.benchmarks.base import Benchmark
+from embench.benchmarks.result_files import Answered
 from embench.benchmarks.totals import Totaller, Totals, means, values_of
 from embench.config import Scoring, Settings
 from embench.errors import InputError
@@ -49,6 +50,11 @@ class LeaderboardBenchmark(Benchmark):
                 f"{self.name} needs embench's own kind {kind!r}, but {module} has registered another under that name; "
                 "rename it, or uninstall its package"
             )
+
+    def prediction_files(self, answered: Answered, model: str, settings: Settings) -> dict[str, str]:
+        """The plain files, in a folder of the benchmark's name, by which `embench score all` knows them again."""
+        files = super().prediction_files(answered, model, settings)
+        return {f"{self.name}/{path}": text for path, text in files.items()}
 
     def groups(self, row: Mapping[str, Any]) -> list[str]:
         """The scopes that an item belongs to, besides its task and the averages."""

@@ -2,13 +2,13 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from embench.benchmarks import BENCHMARKS
 from embench.config import Options, Scoring, Settings
-from embench.errors import InputError
+from embench.errors import InputError, counted, listing, repeated
 from embench.running.imported_media import with_previews
 from embench.running.ranks import Ranks
 from embench.running.record import describe_run, run_names
@@ -27,6 +27,8 @@ from embench.support.files import replacing, write_atomically
 from embench.types import ANSWER, Item, Reply
 
 log = logging.getLogger("embench")
+# A benchmark's result files: the text of each, by its pass's folder and its path in there.
+Files = dict[tuple[str, str], str]
 
 
 def _require_one_reply(selection: Selection) -> None:
@@ -115,25 +117,54 @@ def _answered(folder: RunFolder, selection: Selection, sample: int) -> list[tupl
     return answered
 
 
-def export_predictions(scored: Sequence[tuple[RunFolder, Selection]], out: Path) -> None:
-    """Writes runs in their publishers' forms. A benchmark's direct and cot runs go together, and passes apart."""
+def _files_of(name: str, runs: Sequence[tuple[RunFolder, Selection]]) -> Files:
+    settings = [folder.read_run().settings for folder, _ in runs]
+    is_one_model = len({(each.model, each.shuffle_options, each.samples) for each in settings}) == 1
+    if len({each.prompt for each in settings}) < len(runs) or not is_one_model:
+        raise InputError(f"only one model's direct and cot runs of {name} can be written together")
+    last_part_of_name = re.split("[:/]", settings[0].model)[-1]
+    model = re.sub(r"[^\w.-]+", "-", last_part_of_name)
+    _, selection = runs[0]
+    if any(each.circular for each in settings):
+        log.warning("%s: a result file holds one reply an item, so only the first rotation is written", name)
+    samples = settings[0].samples
+    files = {}
+    for sample in range(samples):
+        answered = {each.prompt: _answered(*run, sample) for each, run in zip(settings, runs, strict=True)}
+        place = f"pass-{sample}" if samples > 1 else ""
+        for path, text in selection.benchmark.prediction_files(answered, model, settings[0]).items():
+            files[place, path] = text
+    return files
+
+
+def result_files(scored: Sequence[tuple[RunFolder, Selection]]) -> dict[str, Files]:
+    """Runs in their publishers' forms, by benchmark. Its direct and cot runs go together, and passes apart."""
     by_benchmark: dict[str, list[tuple[RunFolder, Selection]]] = {}
     for folder, selection in scored:
         by_benchmark.setdefault(selection.benchmark.name, []).append((folder, selection))
-    for name, runs in by_benchmark.items():
-        settings = [folder.read_run().settings for folder, _ in runs]
-        is_one_model = len({(each.model, each.shuffle_options, each.samples) for each in settings}) == 1
-        if len({each.prompt for each in settings}) < len(runs) or not is_one_model:
-            raise InputError(f"only one model's direct and cot runs of {name} can be written together")
-        last_part_of_name = re.split("[:/]", settings[0].model)[-1]
-        model = re.sub(r"[^\w.-]+", "-", last_part_of_name)
-        _, selection = runs[0]
-        if any(each.circular for each in settings):
-            log.warning("%s: a result file holds one reply an item, so only the first rotation is written", name)
-        samples = settings[0].samples
-        for sample in range(samples):
-            answered = {each.prompt: _answered(*run, sample) for each, run in zip(settings, runs, strict=True)}
-            place = out / f"pass-{sample}" if samples > 1 else out
-            for path, text in selection.benchmark.prediction_files(answered, model, settings[0]).items():
-                (place / path).parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(place / path, text)
+    return {name: _files_of(name, runs) for name, runs in by_benchmark.items()}
+
+
+def _texts_by_path(files: Mapping[str, Files]) -> dict[str, dict[Path, str]]:
+    """Where each benchmark's files go. Benchmarks that want the same path each get a folder of their name."""
+
+    def key(*parts: str | Path) -> str:
+        return str(Path(*parts)).casefold()  # Some file systems ignore the letter case.
+
+    contested = repeated(key(*parts) for own in files.values() for parts in own)
+    placed = {}
+    for name, own in files.items():
+        folder = name if any(key(*parts) in contested for parts in own) else ""
+        placed[name] = {Path(place, folder, path): text for (place, path), text in own.items()}
+    if clashes := repeated(key(path) for own in placed.values() for path in own):
+        raise InputError(f"two benchmarks would both write {listing(clashes, 3)}; write them apart")
+    return placed
+
+
+def write_result_files(files: Mapping[str, Files], out: Path) -> None:
+    for name, texts in _texts_by_path(files).items():
+        for path, text in texts.items():
+            (out / path).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(out / path, text)
+        written = listing((out / path for path in texts), 3)
+        log.info("%s: wrote %s: %s", name, counted(len(texts), "result file", "result files"), written)

@@ -10,7 +10,7 @@ from embench.config import Options, PathLike
 from embench.config.flags import flag_name
 from embench.data.records import fold
 from embench.errors import InputError, listing, repeated
-from embench.running.predictions import export_predictions, files_by_benchmark, import_predictions
+from embench.running.predictions import Files, files_by_benchmark, import_predictions, result_files, write_result_files
 from embench.running.ranks import Ranks
 from embench.running.record import describe_run, run_names
 from embench.running.results import write_results
@@ -94,11 +94,6 @@ def _score_folders(targets: Sequence[Path], out: PathLike | None, options: Optio
     return [_score_folder(folder, options) for target in targets for folder in RunFolder.find(target)]
 
 
-def _export(scored: Sequence[Scored], options: Options) -> None:
-    if options.write_predictions:
-        export_predictions(scored, Path(options.write_predictions).expanduser())
-
-
 def _score_all(files: Sequence[Path], root: Path, options: Options) -> Outcome:
     """Scores each built-in benchmark that has result files, or if none are given, each that has a run in `root`."""
     if not files:
@@ -111,6 +106,7 @@ def _score_all(files: Sequence[Path], root: Path, options: Options) -> Outcome:
     if not benchmarks:
         raise InputError(f"{listing(files or [root])}: nothing here is of a built-in benchmark with the chosen tasks")
     summaries = {}
+    to_write: dict[str, Files] = {}
     for named in benchmarks:
         name = named.benchmark.name
         own_options = replace(options, task=named.tasks)
@@ -120,8 +116,11 @@ def _score_all(files: Sequence[Path], root: Path, options: Options) -> Outcome:
                 folder, selection = import_predictions(named, own_files[name], root, own_options)
             else:
                 folder, selection = _score_folder(RunFolder(root / name), own_options)
-            _export([(folder, selection)], options)
+            if options.write_predictions:
+                to_write |= result_files([(folder, selection)])
             summaries[name] = folder.read_summary()
+    if options.write_predictions:
+        write_result_files(to_write, Path(options.write_predictions).expanduser())
     return Outcome(summaries, causes_of_skipping(benchmarks))
 
 
@@ -147,7 +146,8 @@ def score_outcome(target: Any, predictions: Any, out: PathLike | None, **flags: 
         if others:
             raise InputError("--predictions takes one benchmark at a time, or `all`")
         scored = [import_predictions(named, files, Path(out).expanduser(), options)]
-    _export(scored, options)
+    if options.write_predictions:
+        write_result_files(result_files(scored), Path(options.write_predictions).expanduser())
 
     if repeated(selection.benchmark.name for _, selection in scored):
         return Outcome({str(folder.path): folder.read_summary() for folder, _ in scored}, {})
