@@ -59,6 +59,8 @@ def _build_task(builder_class: Any, source: Source, task: str, draft: Path) -> _
     entry = {"split": split, "rows": builder.info.splits.total_num_examples, "files": files}
     if odd_rows := source.odd_rows[task]:
         entry["odd_rows"] = [asdict(row) for row in odd_rows]
+    if missing := source.missing_shards([task]):
+        entry["missing_shards"] = missing
     return _BuiltTask(entry, builder.missing_media, builder.has_media)
 
 
@@ -113,6 +115,8 @@ def build(
         raise InputError(f"{folder} holds something that embench did not build; move it, or choose another --out")
     release = builder_class.release
     source.fetch_all()
+    if missing := source.missing_shards(source.tasks):
+        log.warning("%s: the data lacks %s, so runs on this build will be partial", release.name, listing(missing, 3))
 
     with replacing(folder) as draft:
         entries: dict[str, Any] = {}

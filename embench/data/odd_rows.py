@@ -42,12 +42,25 @@ def published_counts(usable: Mapping[str, int], odd_rows: Iterable[OddRow]) -> d
     return {task: count + unusable[task] for task, count in usable.items()}
 
 
+def by_cause(rows: Iterable[OddRow]) -> dict[str, list[OddRow]]:
+    groups: dict[str, list[OddRow]] = {}
+    for row in rows:
+        groups.setdefault(row.cause, []).append(row)
+    return groups
+
+
+def in_words(rows: Iterable[OddRow]) -> str:
+    """The first few causes, each once, after the first few of its rows."""
+    groups = [f"{listing((row.name for row in own), 3)} ({cause})" for cause, own in by_cause(rows).items()]
+    return "; ".join(groups[:3]) + ("; and others" if groups[3:] else "")
+
+
 def warn_of(title: str, odd_rows: Sequence[OddRow]) -> None:
     """Says at once which rows are odd, so that a user can mend them before paying for a run."""
     for is_scored, what in ((False, "set aside"), (True, "odd, but scored")):
         rows = [row for row in odd_rows if row.is_scored == is_scored]
         if rows:
-            log.warning("%s: %s %s: %s", title, counted(len(rows), "row is", "rows are"), what, listing(rows, 3))
+            log.warning("%s: %s %s: %s", title, counted(len(rows), "row is", "rows are"), what, in_words(rows))
 
 
 def _name_of(task: str, number: int, id: str) -> str:

@@ -34,6 +34,11 @@ class Release:
     def tasks(self) -> list[str]:
         return [task for tasks in self.sizes for task in tasks]
 
+    @property
+    def usual_tasks(self) -> list[str]:
+        """The tasks that are used if none is named."""
+        return [task for task in self.tasks if task not in self.on_request]
+
     def patterns(self, task: str) -> list[str]:
         """The files on the Hub that hold a task's labels."""
         return ["*"]

@@ -12,6 +12,7 @@ import xxhash
 
 from embench.data import download
 from embench.data.folder import Folder
+from embench.data.missing_shards import missing_shards
 from embench.data.odd_rows import OddRow, without_repeats
 from embench.data.release import Release
 from embench.errors import InputError, listing, unknown
@@ -73,6 +74,10 @@ class Source:
     def _rows(self, task: str) -> Iterator[Row | Item | OddRow]:
         return self.release.rows(self.folder, task, self.files[task])
 
+    def missing_shards(self, tasks: Sequence[str]) -> list[str]:
+        """The absent files that may hold more rows of these tasks."""
+        return missing_shards(self.folder, dict.fromkeys(file for task in tasks for file in self.files[task]))
+
     def rows(self, task: str) -> Iterator[Row]:
         """A task's rows, for a builder."""
         return (dict(row) for row in self._usable_rows(task))
@@ -130,6 +135,9 @@ class Built(Source):
         self._entries = manifest["tasks"]
         return {task: entry["files"] for task, entry in manifest["tasks"].items()}
 
+    def missing_shards(self, tasks: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(file for task in tasks for file in self._entries[task].get("missing_shards", ())))
+
     def _rows(self, task: str) -> Iterator[Row | OddRow]:
         from embench.data.parquet import Cells, column_types, parquet_records
 
@@ -152,14 +160,10 @@ class Built(Source):
                 yield row
 
 
-def _wanted(release: Release, named: Sequence[str]) -> Sequence[str]:
-    return named or [task for task in release.tasks if task not in release.on_request]
-
-
 def _from_hub(release: Release, repo: str, named: Sequence[str], revision: str | None) -> Source:
     if release.restricted:
         log.warning("%s's terms: %s", release.title, release.terms)
-    labels = [pattern for task in _wanted(release, named) for pattern in release.patterns(task)] or ["*"]
+    labels = [pattern for task in named or release.usual_tasks for pattern in release.patterns(task)] or ["*"]
     if repo != release.repo:  # Another repository may hold a built dataset.
         root = download.snapshot(repo, [MANIFEST], revision)
         if (root / MANIFEST).exists():

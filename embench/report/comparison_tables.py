@@ -5,7 +5,7 @@ from typing import Any
 
 from embench.errors import counted
 from embench.report.formats import Table
-from embench.report.tables import cell, figure, incomplete_mark, with_interval
+from embench.report.tables import cell, figure, shortcomings, status_mark, with_interval
 from embench.types import PROTOCOLS, Metric
 
 Comparison = Mapping[str, Any]
@@ -24,7 +24,7 @@ def leaderboard_table(benchmark: str, comparison: Comparison) -> Table:
     rows = []
     for run in comparison["leaderboard"]:
         scores = [cell(run, protocol, scope, metric) for protocol in PROTOCOLS]
-        rows.append([run["name"] + incomplete_mark(run), *scores, *map(str, run["counts"].values())])
+        rows.append([run["name"] + status_mark(run), *scores, *map(str, run["counts"].values())])
     title = f"{benchmark}: {scope} {metric.name}"
     if not metric.higher_is_better:
         title += " (lower is better)"
@@ -118,7 +118,7 @@ def _cells(by_protocol: Mapping[str, Any]) -> Iterator[tuple[str, str, str, Any]
 
 def _csv_rows(comparison: Comparison) -> Iterator[list[object]]:
     for run in comparison["leaderboard"]:
-        notes = "; ".join(run["departures"] if run["complete"] else ["incomplete", *run["departures"]])
+        notes = "; ".join(filter(None, [shortcomings(run).lower(), *run["departures"]]))
         for protocol, scope, metric, value in _cells(run["scores"]):
             low, high = run["intervals"][protocol][scope][metric] or (None, None)
             yield ["score", run["name"], "", protocol, scope, metric, value, low, high, "", notes]

@@ -20,7 +20,7 @@ from embench.report.pictures import PICTURE_BYTES, pictures_of, stored_bytes
 from embench.report.room import MOST_ITEMS, TEXT_BYTES, embedded_json, fair_shares, fitted_items
 from embench.report.runs import Run, by_benchmark, metrics_of
 from embench.report.score_rows import ScoreRows
-from embench.report.tables import counts_table, incomplete_mark, notes, warnings
+from embench.report.tables import counts_table, notes, status_mark, warnings
 
 _HERE = Path(__file__).parent
 # They are joined into one script, in this order.
@@ -65,7 +65,7 @@ def _section(benchmark: str, named: Mapping[str, Run], names: list[str], with_fi
         "runs": [
             {
                 "name": name,
-                "label": name + incomplete_mark(run.summary),
+                "label": name + status_mark(run.summary),
                 "colour": f"run{names.index(name) % _COLOURS}",
                 "summary": run.summary,
                 "headline": headline(run, metric),

@@ -11,6 +11,7 @@ from typing import Any
 from embench.benchmarks import Benchmark, benchmark_of_run
 from embench.config import PathLike
 from embench.errors import listing
+from embench.scoring.coverage import is_partial
 from embench.scoring.summary import metrics_in
 from embench.store.folder import Replies, RunFolder
 from embench.store.records import RunRecord
@@ -57,6 +58,8 @@ def _read_run(folder: RunFolder) -> Run:
         overall = run.summary["scores"]["official"].get("overall", {})
         usual = run.benchmark.headline
         run.summary["headline"] = {"metric": usual if usual in overall else next(iter(overall), usual)}
+    if "partial" not in run.summary:
+        run.summary["partial"] = is_partial(run.benchmark.release, run.record, run.summary)
     run.summary.setdefault("name", run.summary["model"])
     return run
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from embench.benchmarks import BENCHMARKS
-from embench.data.odd_rows import BY_REQUEST, published_counts
+from embench.data.odd_rows import published_counts
 from embench.errors import repeated
 from embench.report.compare import ROUNDING, changed_tasks, compare_pairs, is_of_model
 from embench.report.runs import Run, headline_of, metrics_of
@@ -17,7 +17,7 @@ from embench.types import Metric
 # Each flag's sign, and its line in the legend.
 FLAGS = {
     "incomplete": ("‡", "Incomplete: some items failed and are left out, or lack a verdict."),
-    "partial": ("†", "Partial: not all items were asked (a limit, some tasks only, or rows set aside)."),
+    "partial": ("†", "Partial: not all items were asked (a limit, some tasks only, or rows missing or set aside)."),
     "other data": ("≠", "Other data than the rest of its column."),
     "replies left out": ("¶", "The scoring rule leaves out replies that it cannot read, which may flatter the run."),
     "control": ("§", "A baseline or a control: the model did not see the media as they are."),
@@ -106,21 +106,6 @@ def _scored(run: Run) -> int:
     return int(counts["total"] - counts["failed"])
 
 
-def _is_partial(run: Run) -> bool:
-    record, summary = run.record, run.summary
-    if any(row.cause == BY_REQUEST for row in record.data.odd_rows):
-        return True
-    if summary["beside_published"]:
-        return False
-    release = run.benchmark.release
-    usual_tasks = {task for task in release.tasks if task not in release.on_request} or set(record.data.tasks)
-    rows = sum(data.rows for task, data in record.data.tasks.items() if task in summary["tasks"])
-    # Of a user's table, a run knows only the tasks that it has read. Format 1 and imports do not say if those are all.
-    chose_tasks = record.own is not None and not (record.selection.is_whole_table or record.format1 or record.imported)
-    has_set_aside = any(not row.is_scored for row in record.data.odd_rows)
-    return summary["counts"]["total"] < rows or set(summary["tasks"]) != usual_tasks or chose_tasks or has_set_aside
-
-
 def _leaves_out_replies(run: Run, protocol: str, metric: Metric) -> bool:
     for score in run.scores:
         values = score.official if protocol == "official" else score.careful
@@ -135,7 +120,7 @@ def _cell(run: Run, column: Column, reference: Run) -> Cell:
     settings = run.record.settings
     applies = {
         "incomplete": not run.summary["complete"],
-        "partial": _is_partial(run),
+        "partial": run.summary["partial"],
         "other data": bool(changed_tasks(run, reference)),
         "replies left out": _leaves_out_replies(run, column.protocol, column.metric),
         "control": bool(settings.baseline or settings.frame_order),

@@ -37,13 +37,19 @@ def cell(summary: Summary, protocol: str, scope: str, metric: Metric) -> str:
     return with_interval(*score_and_interval(summary, protocol, scope, metric), metric)
 
 
-def incomplete_mark(summary: Summary) -> str:
-    """What goes wherever an incomplete run's score does."""
-    return "" if summary["complete"] else " (INCOMPLETE)"
+def shortcomings(summary: Summary) -> str:
+    """That the run is incomplete or partial, or "" if it is neither."""
+    applies = {"INCOMPLETE": not summary["complete"], "partial": summary["partial"]}
+    return ", ".join(word for word in applies if applies[word])
+
+
+def status_mark(summary: Summary) -> str:
+    """What goes wherever the score of an incomplete or partial run does."""
+    return f" ({shortcomings(summary)})" if shortcomings(summary) else ""
 
 
 def run_title(summary: Summary) -> str:
-    return f"{summary['benchmark']}: {summary['name']}{incomplete_mark(summary)}"
+    return f"{summary['benchmark']}: {summary['name']}{status_mark(summary)}"
 
 
 def with_arrow(metric: Metric) -> str:

@@ -15,6 +15,7 @@ from embench.report.tables import (
     no_intervals_note,
     repeats_notes,
     run_title,
+    shortcomings,
     warnings,
     with_arrow,
 )
@@ -87,7 +88,7 @@ def closing_table(summaries: Mapping[str, Summary], skipped: Sequence[str]) -> T
     rows = []
     for label, summary in summaries.items():
         scores = _scores(summary, "overall", headline_of(summary))
-        status = "complete" if summary["complete"] else "INCOMPLETE"
+        status = shortcomings(summary) or "complete"
         rows.append([label, *scores, f"{summary['counts']['total']:,}", status])
     rows += [[name, "", "", "", "", "SKIPPED"] for name in skipped]
     title = ", ".join(dict.fromkeys(summary["name"] for summary in summaries.values()))

@@ -43,15 +43,22 @@ def run_names(folders: Sequence[RunFolder], options: Options) -> list[str | None
 def describe_run(folder: RunFolder, selection: Selection, settings: Settings, scoring: Scoring) -> RunRecord:
     odd_rows = [row for row in selection.odd_rows if row.task in selection.tasks or not row.task]
     data = Data(**selection.source.origin(), tasks=selection.tasks, odd_rows=odd_rows)
+    data.missing_shards = list(selection.missing_shards)
     if data.path:  # With a relative path, a run and its data can be moved together.
         with suppress(ValueError):
             data.relative = os.path.relpath(data.path, folder.path)
+    chosen = Chosen(
+        tasks=list(selection.tasks),
+        limit=selection.limit,
+        set_aside=list(selection.set_aside),
+        absent_tasks=selection.absent_tasks,
+    )
     return RunRecord(
         benchmark=selection.benchmark.name,
         own=selection.own,
         settings=settings,
         scoring=scoring,
-        selection=Chosen(tasks=list(selection.tasks), limit=selection.limit, set_aside=list(selection.set_aside)),
+        selection=chosen,
         data=data,
         versions=_versions(),
     )

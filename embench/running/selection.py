@@ -10,10 +10,11 @@ import xxhash
 
 from embench.benchmarks import BENCHMARKS, Benchmark, get_benchmark, is_own
 from embench.config import Options, PathLike
-from embench.data.odd_rows import BY_REQUEST, OddRow, published_counts, warn_of
+from embench.data.odd_rows import BY_REQUEST, OddRow, in_words, published_counts, warn_of
 from embench.data.records import fold
 from embench.data.source import Source, fingerprint, is_hub_id, open_source
 from embench.errors import InputError, listing, repeated, unknown
+from embench.scoring.coverage import gap_warnings
 from embench.store.records import TaskData
 from embench.types import Item
 
@@ -85,6 +86,15 @@ class Selection:
     own: dict[str, Any] | None
     odd_rows: Sequence[OddRow] = ()
     set_aside: Sequence[str] = ()
+    # The tasks that the command was after: those that it named, or else the usual ones.
+    wanted_tasks: Sequence[str] = ()
+    missing_shards: Sequence[str] = ()
+
+    @property
+    def absent_tasks(self) -> list[str]:
+        """The wanted tasks that have no item."""
+        present = {item.task for item in self.items}
+        return [task for task in self.wanted_tasks if task not in present]
 
     def fetch_masks(self) -> None:
         """Downloads what scoring needs: the masks, and their pictures for their sizes and orientations."""
@@ -153,7 +163,7 @@ def select(named: Named, limit: int | None, revision: str | None = None) -> Sele
         items = [item for item in items if item.id not in unwanted_ids]
         odd_rows += unwanted
     if not items:
-        why = f" but those that are set aside: {listing(odd_rows, 3)}" if odd_rows else ""
+        why = f" but those that are set aside: {in_words(odd_rows)}" if odd_rows else ""
         raise InputError(f"{source.folder.root} holds no items{why}")
 
     # A row of no known task is met once for each task.
@@ -166,6 +176,10 @@ def select(named: Named, limit: int | None, revision: str | None = None) -> Sele
         if odd_sizes := release.size_differences(counts):
             log.warning("The download differs from the published counts: %s", listing(odd_sizes))
     selection = Selection(named.benchmark, source, items, tasks, limit, named.own, odd_rows, named.set_aside)
+    selection.wanted_tasks = named.tasks or release.usual_tasks
+    selection.missing_shards = source.missing_shards(source.tasks)
+    for warning in gap_warnings(selection.absent_tasks, selection.missing_shards):
+        log.warning("%s: %s", release.name, warning)
     if not named.is_of_all:  # Under `all`, an id may be another benchmark's.
         warn_of_unknown_ids(named.set_aside, [selection])
     return selection

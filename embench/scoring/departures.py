@@ -1,19 +1,17 @@
-"""How a run departs from its publisher's protocol, and whether it may stand beside published results."""
+"""How a run departs from its publisher's protocol."""
 
 from collections.abc import Sequence
 
 from embench.benchmarks import Benchmark
 from embench.config import Settings
 from embench.config.flags import declared_departures
-from embench.data.odd_rows import BY_REQUEST, OddRow, published_counts
+from embench.data.odd_rows import OddRow, by_cause
 from embench.errors import counted, listing
-from embench.store.records import Chosen, RunRecord, StoredReply
+from embench.store.records import RunRecord, StoredReply
 from embench.types import Item, Score
 
 _DECODING_ARGUMENTS = ("temperature", "do_sample", "num_beams", "top_p")
-# It is still the benchmark if this share of its rows is set aside, or if its publisher has revised that share.
-_REVISED_AT_MOST = 0.02
-_ODD_ROWS_NAMED = 20
+_CAUSES_NAMED = 20
 
 
 def _sampling(frames: int | None, fps: float | None) -> str | None:
@@ -83,38 +81,18 @@ def shown_departures(benchmark: Benchmark, items: Sequence[Item], replies: Seque
 
 
 def odd_row_departures(odd_rows: Sequence[OddRow]) -> list[str]:
-    """The odd rows by name and cause. Those that are set aside come first."""
-    ordered = sorted(odd_rows, key=lambda row: row.is_scored)
+    """The odd rows' causes, each with its rows. Those that are set aside come first."""
     found = []
-    for row in ordered[:_ODD_ROWS_NAMED]:
-        found.append(f"{row.name} is {'odd, but scored' if row.is_scored else 'set aside'} ({row.cause})")
-    if rest := ordered[_ODD_ROWS_NAMED:]:
+    rest: list[OddRow] = []
+    for is_scored, what in ((False, "set aside"), (True, "odd, but scored")):
+        for cause, rows in by_cause(row for row in odd_rows if row.is_scored == is_scored).items():
+            if len(found) < _CAUSES_NAMED:
+                found.append(
+                    f"{listing(row.name for row in rows)} {'is' if len(rows) == 1 else 'are'} {what} ({cause})"
+                )
+            else:
+                rest += rows
+    if rest:
         set_aside = sum(not row.is_scored for row in rest)
         found.append(f"{len(rest):,} more odd rows, {set_aside:,} of them set aside, which summary.md names")
     return found
-
-
-def coverage(benchmark: Benchmark, run: RunRecord, chosen: Chosen, items: int) -> tuple[list[str], bool]:
-    """How the items differ from the published benchmark, and whether they are that benchmark, whole."""
-    release = benchmark.release
-    sizes = {task: data.rows for task, data in run.data.tasks.items() if task in chosen.tasks}
-    usual_tasks = [task for task in release.tasks if task not in release.on_request]
-    found = []
-    odd_rows = run.data.odd_rows
-    if items + sum(row.cause == BY_REQUEST for row in odd_rows) < sum(sizes.values()):
-        found.append(f"{items:,} of {sum(sizes.values()):,} items (--limit {chosen.limit})")
-    if usual_tasks and set(chosen.tasks) > set(usual_tasks):
-        further = [task for task in chosen.tasks if task not in usual_tasks]
-        found.append(f"also {listing(further, 3)}, beyond the {len(usual_tasks)} usual tasks")
-    elif usual_tasks and set(chosen.tasks) != set(usual_tasks):
-        found.append(f"only {listing(chosen.tasks, 3)}, of {len(usual_tasks)} tasks")
-    set_aside = sum(not row.is_scored for row in odd_rows)
-    is_whole = bool(usual_tasks) and not found and set_aside <= _REVISED_AT_MOST * (items + set_aside)
-
-    if odd_sizes := release.size_differences(published_counts(sizes, odd_rows)):
-        published = sum(size for tasks, size in release.sizes.items() if set(tasks) <= set(usual_tasks))
-        is_revision = run.data.repo == release.repo and abs(items - published) <= _REVISED_AT_MOST * published
-        is_whole = is_whole and is_revision
-        others = "; other tasks differ too" if len(odd_sizes) > 1 else ""
-        found.append(f"not the data as published ({odd_sizes[0]}{others})")
-    return found, is_whole

@@ -9,11 +9,12 @@ from typing import Any
 from embench.benchmarks import Benchmark
 from embench.config import Settings
 from embench.config.flags import declared_departures
+from embench.data.odd_rows import OddRow, in_words
 from embench.errors import listing
 from embench.kinds import kind_or_plain
+from embench.scoring.coverage import coverage, gap_warnings, is_partial
 from embench.scoring.departures import (
     control_departures,
-    coverage,
     odd_row_departures,
     protocol_departures,
     shown_departures,
@@ -95,16 +96,16 @@ def _reply_warnings(run: RunRecord, replies: Sequence[StoredReply]) -> list[str]
 def _failure_warnings(scores: Sequence[Score], replies: Sequence[StoredReply]) -> list[str]:
     """An item can fail although it has its reply, if its mask is missing for example."""
     answered = {reply.id for reply in replies}
-    by_state: dict[str, list[str]] = {}
+    by_state: dict[str, list[OddRow]] = {}
     for score in scores:
         if score.status == "failed":
             state = "cannot be graded" if score.id in answered else "have no reply"
             if score.facts.get("is_partly_answered"):
                 state = "lack some of their replies"
-            by_state.setdefault(state, []).append(f"{score.id} ({score.error})")
+            by_state.setdefault(state, []).append(OddRow(score.task, score.id, score.error or ""))
     cure = "If one cannot be mended, --set-aside ID completes the run without it"
     return [
-        f"{len(failed)} items {state} and are left out of the scores: {listing(failed, 3)}. {cure}"
+        f"{len(failed)} items {state} and are left out of the scores: {in_words(failed)}. {cure}"
         for state, failed in by_state.items()
     ]
 
@@ -168,11 +169,14 @@ def summarise(
     # A user's own table has no publisher's protocol to depart from.
     departures = _own_departures(run, scores) if run.own else protocol_departures(benchmark, run, by_reply)
     departures += shown_departures(benchmark, items, replies)
-    gaps, is_whole = coverage(benchmark, run, chosen, len(scores))
+    gaps, is_whole = coverage(benchmark.release, run, chosen, len(scores))
     departures += gaps + odd_row_departures(run.data.odd_rows)
     if not run.imported:
         departures += run.notes + run.kept_notes
-    warnings = _reply_warnings(run, replies) + _warnings(run, by_reply, replies, unjudged)
+    # `embench score --task` may have chosen other tasks than the run's own.
+    absent_tasks = run.selection.absent_tasks if chosen.tasks == run.selection.tasks else []
+    warnings = gap_warnings(absent_tasks, run.data.missing_shards)
+    warnings += _reply_warnings(run, replies) + _warnings(run, by_reply, replies, unjudged)
     warnings += repeat_warnings(run.settings, items, replies)
 
     of_repeats: dict[str, Any] = {}
@@ -180,7 +184,7 @@ def summarise(
         of_repeats["replies"] = _counts([score for score in by_reply if score.status != "failed"])
     if run.settings.samples > 1:
         of_repeats["samples"] = spread_of_passes(benchmark, scores, headline["metric"])
-    return {
+    summary = {
         "format": RESULTS_FORMAT,
         "benchmark": benchmark.name,
         "name": run.name or run.settings.model,
@@ -205,3 +209,4 @@ def summarise(
         "usage": _usage(replies),
         **of_repeats,
     }
+    return summary | {"partial": is_partial(benchmark.release, run, summary)}

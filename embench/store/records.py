@@ -89,6 +89,8 @@ class Data(BaseModel):
     tasks: dict[str, TaskData]
     # The rows that are set aside, or scored in spite of a fault.
     odd_rows: list[OddRow] = []
+    # The files that the names of the other shards promise, but that are absent.
+    missing_shards: list[str] = []
 
 
 class Chosen(BaseModel):
@@ -98,6 +100,8 @@ class Chosen(BaseModel):
     is_whole_table: bool = False
     # The ids that --set-aside named.
     set_aside: list[str] = []
+    # The tasks of which the run has no item, although no --task left them out.
+    absent_tasks: list[str] = []
 
 
 class Format1(BaseModel):
