@@ -67,6 +67,12 @@ class LeaderboardBenchmark(Benchmark):
                 scopes.append(scope)
         return list(dict.fromkeys(["overall", *scopes]))
 
+    def in_headline(self, scores: Sequence[Score]) -> Sequence[Score]:
+        """The scores that count towards the headline."""
+        parts = set(self.averages.get("overall", ()))
+        counted = [score for score in scores if parts.intersection(score.scopes)]
+        return counted if any(score.status != "failed" for score in counted) else scores
+
     def totals(self, scores: Sequence[Score], protocol: str) -> Totaller:
         metric_means = means(scores, protocol)
         item_means = _item_means(scores, protocol)

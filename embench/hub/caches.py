@@ -4,6 +4,8 @@ import logging
 import os
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +22,27 @@ log = logging.getLogger("embench")
 _CENTURY = 100 * 365 * 86400
 
 
+@contextmanager
+def _without_progress_bars() -> Iterator[None]:
+    """`datasets` would draw a bar for each split of each configuration."""
+    import datasets
+
+    were_shown = not datasets.are_progress_bars_disabled()
+    datasets.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if were_shown:
+            datasets.enable_progress_bars()
+
+
 def _install_dataset(folder: Path, manifest: dict[str, Any]) -> None:
     """Prepares every configuration of a built dataset in the cache of `datasets`."""
     import datasets
 
     version = xxhash.xxh3_64_hexdigest((folder / MANIFEST).read_bytes())
     cache_entry = Path(datasets.config.HF_DATASETS_CACHE) / f"embench___{folder.name}"
-    with replacing(cache_entry) as draft:
+    with replacing(cache_entry) as draft, _without_progress_bars():
         for config in configs(manifest["tasks"]):
             # When no configuration is named, `datasets` loads the cached folder that was changed last, and refuses if
             # another configuration has a folder of the same name. So that it always loads the default, the default's

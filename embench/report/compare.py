@@ -10,10 +10,10 @@ from embench.benchmarks import Benchmark
 from embench.benchmarks.totals import Totals
 from embench.config import Scoring, differences, values_of
 from embench.errors import counted
-from embench.report.runs import Run, by_benchmark, metrics_of
-from embench.scoring.intervals import cluster_counts, interval, point_estimates, resample
+from embench.report.runs import Run, by_benchmark, in_usual_order, metrics_of
+from embench.scoring.intervals import interval, point_estimates, resample
 from embench.scoring.summary import metrics_in
-from embench.scoring.totals import run_totaller
+from embench.scoring.totals import run_clusters, run_totaller
 from embench.types import PROTOCOLS, Metric, Score, Values
 
 # What makes two runs different models, which is the point of comparing them.
@@ -111,7 +111,7 @@ def _differences_among(
     scores = next(iter(runs.values()))
     if not scores:
         return found
-    clusters = cluster_counts(scores)
+    clusters = run_clusters(benchmark, scores)
     for protocol in protocols:
         estimates = dict(zip(runs, _estimates(benchmark, list(runs.values()), protocol), strict=True))
         for pair in pairs:
@@ -255,4 +255,5 @@ def compare_runs(runs: Mapping[str, Run]) -> dict[str, Any]:
 
 
 def compare(runs: Sequence[Run]) -> dict[str, Any]:
-    return {"format": 1, "benchmarks": {name: compare_runs(named) for name, named in by_benchmark(runs).items()}}
+    found = by_benchmark(runs)
+    return {"format": 1, "benchmarks": {name: compare_runs(found[name]) for name in in_usual_order(found)}}

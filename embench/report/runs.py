@@ -4,11 +4,11 @@ import functools
 import gc
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from embench.benchmarks import Benchmark, benchmark_of_run
+from embench.benchmarks import BENCHMARKS, Benchmark, benchmark_of_run
 from embench.config import PathLike
 from embench.errors import listing
 from embench.scoring.coverage import is_partial
@@ -78,6 +78,11 @@ def read_runs(paths: Sequence[PathLike], skips_unfinished: bool = False) -> list
         # Scores hold millions of lists and no cycles. The collector would go through them all again and again.
         gc.freeze()
     return runs
+
+
+def in_usual_order(benchmarks: Collection[str]) -> list[str]:
+    """The built-in benchmarks in their own order, and then the others as they are given."""
+    return [name for name in dict.fromkeys([*BENCHMARKS.built_in, *benchmarks]) if name in benchmarks]
 
 
 def by_benchmark(runs: Sequence[Run]) -> dict[str, dict[str, Run]]:

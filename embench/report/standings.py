@@ -6,11 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from embench.benchmarks import BENCHMARKS
 from embench.data.odd_rows import published_counts
 from embench.errors import repeated
 from embench.report.compare import ROUNDING, changed_tasks, compare_pairs, is_of_model
-from embench.report.runs import Run, headline_of, metrics_of
+from embench.report.runs import Run, headline_of, in_usual_order, metrics_of
 from embench.report.tables import score_and_interval
 from embench.types import Metric
 
@@ -20,10 +19,13 @@ FLAGS = {
     "partial": ("†", "Partial: not all items were asked (a limit, some tasks only, or rows missing or set aside)."),
     "other data": ("≠", "Other data than the rest of its column."),
     "replies left out": ("¶", "The scoring rule leaves out replies that it cannot read, which may flatter the run."),
+    "careful is better": ("◊", "The careful score is better by 10 points or more: see --protocol careful."),
     "control": ("§", "A baseline or a control: the model did not see the media as they are."),
 }
 # To be the best, a run must have scored this share of the items that the fullest run of its column has.
 _CONTENDS_FROM = 0.98
+# An official score is flagged if the careful one is better by this share of the metric's range.
+_WIDE_GAP = 0.1
 
 
 @dataclass
@@ -116,6 +118,16 @@ def _leaves_out_replies(run: Run, protocol: str, metric: Metric) -> bool:
     return False
 
 
+def _is_far_behind_careful(run: Run, protocol: str, metric: Metric) -> bool:
+    shown, _ = score_and_interval(run.summary, protocol, "overall", metric)
+    careful, _ = score_and_interval(run.summary, "careful", "overall", metric)
+    if shown is None or careful is None:
+        return False
+    gap = careful - shown if metric.higher_is_better else shown - careful
+    low, high = metric.bounds
+    return gap >= _WIDE_GAP * (high - low) - ROUNDING
+
+
 def _cell(run: Run, column: Column, reference: Run) -> Cell:
     settings = run.record.settings
     applies = {
@@ -123,6 +135,7 @@ def _cell(run: Run, column: Column, reference: Run) -> Cell:
         "partial": run.summary["partial"],
         "other data": bool(changed_tasks(run, reference)),
         "replies left out": _leaves_out_replies(run, column.protocol, column.metric),
+        "careful is better": _is_far_behind_careful(run, column.protocol, column.metric),
         "control": bool(settings.baseline or settings.frame_order),
     }
     value, interval = score_and_interval(run.summary, column.protocol, "overall", column.metric)
@@ -156,9 +169,11 @@ def _mark(column: Column) -> None:
     scored = {name: _scored(column.cells[name].run) for name in on_same_data}
     contenders = [name for name in on_same_data if scored[name] >= _CONTENDS_FROM * max(scored.values())]
     best = max(contenders, key=lambda name: merit[name])
-    for name in contenders:
-        if merit[best] - merit[name] <= ROUNDING:
-            column.cells[name].mark = "best"
+    tied = [name for name in contenders if merit[best] - merit[name] <= ROUNDING]
+    if len(tied) == len(column.cells) > 1:  # Marks on every cell would tell nothing.
+        return
+    for name in tied:
+        column.cells[name].mark = "best"
 
     runs = {name: cell.run for name, cell in column.cells.items()}
     pairs = [(best, name) for name in on_same_data if not column.cells[name].mark]
@@ -190,11 +205,11 @@ def standings(runs: Sequence[Run], protocol: str | None = None) -> Standings:
     """The table of these runs, in their order. The default protocol is official, but careful for a user's table."""
     rows = _rows(list({run.folder.path.resolve(): run for run in runs}.values()))
     labels = _labels(rows)
-    by_benchmark: dict[str, dict[str, Run]] = {name: {} for name in BENCHMARKS.built_in}
+    by_benchmark: dict[str, dict[str, Run]] = {}
     for label, row in zip(labels, rows, strict=True):
         for run in row:
             by_benchmark.setdefault(run.record.benchmark, {})[label] = run
-    columns = [_column(name, named, protocol) for name, named in by_benchmark.items() if named]
+    columns = [_column(name, by_benchmark[name], protocol) for name in in_usual_order(by_benchmark)]
     if len(rows) > 1:
         for column in columns:
             _mark(column)

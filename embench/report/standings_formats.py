@@ -27,6 +27,7 @@ _LATEX_SIGNS = {
     "§": r"\S{}",
     "¶": r"\P{}",
     "≠": r"$\neq$",
+    "◊": r"$\diamond$",
     "↑": r"$\uparrow$",
     "↓": r"$\downarrow$",
     _NOT_RUN: "--",
@@ -58,10 +59,12 @@ def _unit(column: Column) -> str:
     return "" if metric.is_fraction and metric.higher_is_better else f" ({with_arrow(metric)})"
 
 
+def _protocol(table: Standings) -> str:
+    return "official" if any(column.protocol == "official" for column in table.columns) else "careful"
+
+
 def _title(table: Standings) -> str:
-    protocols = {column.protocol for column in table.columns}
-    which = "Official" if "official" in protocols else "Careful"
-    return f"{which} scores in percent, with 95% intervals"
+    return f"{_protocol(table).capitalize()} scores in percent, with 95% intervals"
 
 
 def _legend(table: Standings, best: str, close: str) -> list[str]:
@@ -79,7 +82,7 @@ def _legend(table: Standings, best: str, close: str) -> list[str]:
     if 0 < len(careful) < len(table.columns):
         notes.append(f"Careful scores, as there is no publisher's rule: {', '.join(careful)}.")
     if any(cell.value is not None and not cell.interval for cell in cells):
-        notes.append("A score with no interval rests on too few clips or pictures to be told from another.")
+        notes.append("A score has no interval if it rests on too few clips or pictures, or if no draw varies it.")
     in_use = {flag for cell in cells for flag in cell.flags}
     notes += [f"{sign} {meaning}" for flag, (sign, meaning) in FLAGS.items() if flag in in_use]
     if len(cells) < len(table.rows) * len(table.columns):
@@ -123,7 +126,10 @@ def show_standings(table: Standings) -> None:
 
 
 def _markdown(table: Standings) -> str:
-    return markdown(replace(_grid(table, table.columns, {}), notes=_legend(table, "Bold", "Italic")))
+    header = ["model", *(column.title + _unit(column) for column in table.columns)]
+    notes = _legend(table, "Bold", "Italic")
+    notes.append(f"The columns' names in embench: {', '.join(column.name for column in table.columns)}.")
+    return markdown(replace(_grid(table, table.columns, {}), header=header, notes=notes))
 
 
 def _for_pdflatex(text: str) -> str:
@@ -135,7 +141,8 @@ def _for_pdflatex(text: str) -> str:
             return character
         return _LATEX_SIGNS.get(character, f"(U+{ord(character):04X})")
 
-    return re.sub(r"[^\x00-\x7f]", typeset, latex_text(unicodedata.normalize("NFC", text)))
+    escaped = latex_text(unicodedata.normalize("NFC", text)).replace("--", "-{}-")  # Else they are set as a dash.
+    return re.sub(r"[^\x00-\x7f]", typeset, escaped)
 
 
 def _latex_cell(column: Column, row: str) -> str:
@@ -158,7 +165,7 @@ def _latex(table: Standings) -> str:
     if len(headings) > _MOST_LEVEL_HEADINGS:
         headings = [rf"\rotatebox{{90}}{{{heading}}}" for heading in headings]
     rows = [[_for_pdflatex(row), *(_latex_cell(column, row) for column in table.columns)] for row in table.rows]
-    caption = " ".join([f"{_title(table)}.", *_legend(table, "Bold", "Underlined")])
+    legend = _for_pdflatex(" ".join(_legend(table, "Bold", "Underlined")))
     lines = [
         "% This needs the package booktabs. With graphicx too, a wide table shrinks to fit the page.",
         f"% Columns: {_for_pdflatex(', '.join(column.name for column in table.columns))}",
@@ -168,7 +175,8 @@ def _latex(table: Standings) -> str:
         r"\providecommand{\resizebox}[3]{#3}",
         r"\providecommand{\rotatebox}[2]{#2}",
         r"\def\withinterval#1#2{\vtop{\baselineskip=8pt\halign{\hfil##\hfil\cr#1\cr\strut\tiny#2\cr}}}",
-        rf"\caption{{{_for_pdflatex(caption)}}}",
+        rf"\caption{{{_for_pdflatex(_title(table))}.}}",
+        rf"\label{{tab:embench-{_protocol(table)}}}",
         r"\smallskip",
         r"\sbox0{%",
         rf"\begin{{tabular}}{{l{'c' * len(table.columns)}}}",
@@ -179,6 +187,7 @@ def _latex(table: Standings) -> str:
         r"\bottomrule",
         r"\end{tabular}}",
         r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi",
+        rf"\par\smallskip{{\footnotesize\raggedright {legend}\par}}",
         r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"

@@ -112,7 +112,7 @@ def _interval_note(summary: Summary) -> str:
         for scope, values in summary["scores"][protocol].items():
             bounds = summary["intervals"][protocol][scope]
             if any(value is not None and not bounds[name] for name, value in values.items()):
-                return f"{note} A score has none if it rests on too few clusters: it needs at least {MIN_CLUSTERS}."
+                return f"{note} A score has none on too few clusters (under {MIN_CLUSTERS}), or if no draw varies it."
     return note
 
 

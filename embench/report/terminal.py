@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from embench.benchmarks import BENCHMARKS, get_benchmark
+from embench.benchmarks.leaderboard import SCORE
 from embench.report.formats import Table
 from embench.report.runs import Summary, headline_of, metrics_of
 from embench.report.tables import (
@@ -11,10 +12,12 @@ from embench.report.tables import (
     counts_note,
     departures_note,
     direction_notes,
+    figure,
     levels,
     no_intervals_note,
     repeats_notes,
     run_title,
+    score_and_interval,
     shortcomings,
     warnings,
     with_arrow,
@@ -48,11 +51,35 @@ def _with_values(summary: Summary, scope: str) -> list[str]:
     return [name for name in official if official[name] is not None or careful.get(name) is not None]
 
 
+def _items_with(summary: Summary, metric: str) -> int:
+    """The number of items in the tasks that have this metric."""
+    scores = summary["scores"]["official"]
+    return sum(counts["total"] for task, counts in summary["tasks"].items() if metric in scores.get(task, ()))
+
+
+def _repeats_score(summary: Summary, metric: str) -> bool:
+    """Whether this is an `accuracy` of all the items, which `score` equals under both protocols."""
+    if metric != "accuracy" or headline_of(summary).name != "score":
+        return False
+    totals = [summary["scores"][protocol]["overall"] for protocol in PROTOCOLS]
+    is_equal = all(figure(each["accuracy"], SCORE) == figure(each["score"], SCORE) for each in totals)
+    return is_equal and _items_with(summary, metric) == summary["counts"]["total"]
+
+
+def _part_notes(summary: Summary) -> list[str]:
+    """Which of the metrics beside `score` are of only some of the items."""
+    if headline_of(summary).name != "score":
+        return []
+    items = {name: _items_with(summary, name) for name in _with_values(summary, "overall") if name != "score"}
+    parts = [f"{name} is of {count:,}" for name, count in items.items() if 0 < count < summary["counts"]["total"]]
+    return [f"Items differ in their metric: {' and '.join(parts)} of them."] if parts else []
+
+
 def _shown_metrics(summary: Summary) -> dict[str, list[str]]:
     """By scope: every metric of the total. A main scope has one, its circular form, and those the total lacks."""
     headline = headline_of(summary).name
     overall = list(dict.fromkeys([headline, *_with_values(summary, "overall")]))
-    shown = {"overall": overall}
+    shown = {"overall": [name for name in overall if not _repeats_score(summary, name)]}
     for scope in _main_scopes(summary):
         names = list(summary["scores"]["official"][scope])
         leading = [headline] if headline in names else names[:1]
@@ -67,6 +94,14 @@ def _scores(summary: Summary, scope: str, metric: Metric) -> list[str]:
     return [with_arrow(metric), *(cell(summary, protocol, scope, metric) for protocol in PROTOCOLS)]
 
 
+def _unvaried_note(summary: Summary) -> list[str]:
+    """Why the headline has no interval, although it has the clusters for one."""
+    headlines = (score_and_interval(summary, protocol, "overall", headline_of(summary)) for protocol in PROTOCOLS)
+    if any(value is not None and not bounds for value, bounds in headlines):
+        return ["The headline has no interval where resampling does not vary it, or leaves it undefined."]
+    return []
+
+
 def brief_table(summary: Summary) -> Table:
     """One benchmark's headline and main scopes, with its warnings."""
     metrics = metrics_of(summary)
@@ -77,7 +112,8 @@ def brief_table(summary: Summary) -> Table:
             label = scope if name == names[0] else ""
             rows.append([label, *_scores(summary, scope, metric), *levels(summary, scope, metric).values()])
     header = ["scope", "metric", *PROTOCOLS, *levels(summary, "overall", headline_of(summary))]
-    notes = [*direction_notes(summary), counts_note(summary), *repeats_notes(summary), *no_intervals_note(summary)]
+    notes = [*direction_notes(summary), counts_note(summary), *_part_notes(summary), *repeats_notes(summary)]
+    notes += no_intervals_note(summary) or _unvaried_note(summary)
     # The departures stay, because they say if the run is a control, or partial, or flattered by its official rule.
     notes += departures_note(summary)
     return Table(run_title(summary), header, rows, notes + warnings(summary), labels=2)

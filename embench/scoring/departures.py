@@ -87,9 +87,8 @@ def odd_row_departures(odd_rows: Sequence[OddRow]) -> list[str]:
     for is_scored, what in ((False, "set aside"), (True, "odd, but scored")):
         for cause, rows in by_cause(row for row in odd_rows if row.is_scored == is_scored).items():
             if len(found) < _CAUSES_NAMED:
-                found.append(
-                    f"{listing(row.name for row in rows)} {'is' if len(rows) == 1 else 'are'} {what} ({cause})"
-                )
+                verb = "is" if len(rows) == 1 else "are"
+                found.append(f"{listing(row.name for row in rows)} {verb} {what} ({cause})")
             else:
                 rest += rows
     if rest:

@@ -13,6 +13,8 @@ from embench.types import Metric, Score, Values
 DRAWS = 1000
 SEED = 0
 MIN_CLUSTERS = 10
+# An interval that is no wider than this has only the width of rounding errors.
+_NO_WIDTH = 1e-9
 # Draws are made in blocks of about this many weights, which fit in the processor's cache.
 _BLOCK_WEIGHTS = 400_000
 
@@ -81,11 +83,16 @@ def interval(draws: np.ndarray, clusters: int) -> list[float] | None:
 
 def _score_interval(draws: np.ndarray, clusters: int, metric: Metric) -> list[float] | None:
     bounds = interval(draws, clusters)
-    if not metric.is_fraction or bounds not in ([0, 0], [1, 1]):
+    if not metric.is_fraction or bounds is None or bounds[1] - bounds[0] > _NO_WIDTH:
         return bounds
     # No resampling can vary a score that is all right or all wrong, so it gets the exact binomial bound.
     edge = 0.025 ** (1 / clusters)
-    return [edge, 1.0] if bounds == [1, 1] else [0.0, 1 - edge]
+    if bounds[0] > 1 - _NO_WIDTH:
+        return [edge, 1.0]
+    if bounds[1] < _NO_WIDTH:
+        return [0.0, 1 - edge]
+    # Nor can it vary a mean of tasks that are each all right or all wrong, but that bound does not hold for those.
+    return None
 
 
 def intervals(

@@ -19,11 +19,11 @@ from embench.scoring.departures import (
     protocol_departures,
     shown_departures,
 )
-from embench.scoring.intervals import cluster_counts, intervals, point_estimates, resample
+from embench.scoring.intervals import intervals, point_estimates, resample
 from embench.scoring.ramp import ramp_totals
 from embench.scoring.repeat_warnings import repeat_warnings
 from embench.scoring.repeats import reply_scores
-from embench.scoring.totals import CIRCULAR_METRICS, run_totaller, spread_of_passes
+from embench.scoring.totals import CIRCULAR_METRICS, run_clusters, run_totaller, spread_of_passes
 from embench.scoring.wasted import WastedReplies
 from embench.store import format1
 from embench.store.records import RESULTS_FORMAT, Chosen, RunRecord, StoredReply
@@ -163,7 +163,7 @@ def summarise(
     headline = _headline(benchmark, totals["official"].get("overall", {}), metrics)
     counts = _counts(scores)
     by_reply = reply_scores(scores)
-    clusters = cluster_counts(scores)
+    clusters = run_clusters(benchmark, scores)
     is_complete = not counts["failed"] and not unjudged
 
     # A user's own table has no publisher's protocol to depart from.

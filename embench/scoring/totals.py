@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from embench.benchmarks import Benchmark
+from embench.benchmarks.leaderboard import LeaderboardBenchmark
 from embench.benchmarks.totals import Totaller, Totals, values_of
 from embench.metrics.vpb_progress.progress_rule import ratio
-from embench.scoring.intervals import point_estimates
+from embench.scoring.intervals import cluster_counts, point_estimates
 from embench.scoring.repeats import CIRCULAR_ACCURACY, is_circular_score, passes_of
 from embench.types import Metric, Score, Values
 
@@ -92,6 +93,14 @@ def run_totaller(benchmark: Benchmark, scores: Sequence[Score], protocol: str) -
         }
 
     return totals_under
+
+
+def run_clusters(benchmark: Benchmark, scores: Sequence[Score]) -> dict[str, int]:
+    """Each scope's number of clusters. That of `overall` leaves out those which do not count towards the headline."""
+    clusters = cluster_counts(scores)
+    if isinstance(benchmark, LeaderboardBenchmark):
+        clusters["overall"] = cluster_counts(benchmark.in_headline(scores))["overall"]
+    return clusters
 
 
 def spread_of_passes(benchmark: Benchmark, scores: Sequence[Score], headline: str) -> dict[str, Any]:

@@ -27,6 +27,11 @@ def write_half_of_erqa(folder, pictures):
     (folder / "data/test-00000-of-00001.parquet").rename(folder / "data/test-00000-of-00002.parquet")
 
 
+def without_partial(stored):
+    """A summary as earlier releases wrote it."""
+    del stored["partial"]
+
+
 @pytest.mark.parametrize(
     ("names", "missing"),
     [
@@ -64,7 +69,7 @@ def test_each_kind_of_gap_is_named_and_makes_the_run_partial(cli, pictures, tmp_
         assert "only 13 of 14 tasks, without jigsaw" in said
         assert said.count("no pixmo_metadata.csv") == 2  # Once as a warning, and once as a departure.
 
-    edit_json(out / "blink/summary.json", lambda stored: stored.pop("partial"))  # As earlier releases wrote it.
+    edit_json(out / "blink/summary.json", without_partial)
     (row,) = json.loads(cli("table", out, "--format", "json")[1])["rows"]
     assert {name for name, flags in row["flags"].items() if "partial" in flags} == set(gaps)
     assert cli("compare", out)[1].count("(partial)") == 3
@@ -87,5 +92,5 @@ def test_a_build_remembers_a_missing_shard_and_installs_without_progress_bars(cl
 
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
     monkeypatch.setattr("embench.hub.caches.METRICS", ())
-    status, said = cli("install", tmp_path / "root")
+    status, said = cli("install", "--root", tmp_path / "root")
     assert status == 0 and "Installing embench/erqa" in said and "Generating" not in said

@@ -14,7 +14,7 @@ from huggingface_hub import ModelCard
 import embench
 from embench.benchmarks import BENCHMARKS, get_benchmark
 from embench.report.runs import read_runs
-from embench.report.standings import Column, standings
+from embench.report.standings import Column, Standings, standings
 from embench.report.standings_formats import WRITERS
 
 ODD_NAME = "[é_1] 50% & |$x$| \\input{a} 模型 🙂"
@@ -79,10 +79,14 @@ def test_each_format_has_fractions_in_percent_and_errors_as_they_are(table, runs
     error = summary(runs[-2] / "vpb")["scores"]["official"]["overall"]["mae"]
     markdown = table(*runs, format="markdown")
     assert f"| best | **{error:.2f}** § | **90.0** [" in markdown and "| close | – | _85.0_ [" in markdown
-    assert "vpb (mae ↓)" in markdown and "§ A baseline" in markdown and "†" not in markdown
+    assert "VPB (mae ↓)" in markdown and "in embench: vpb, quiz." in markdown
+    assert "§ A baseline" in markdown and "†" not in markdown
     assert re.search(r"\ntied +– +90.0 \[.*\] ★", table(*runs, format="terminal"))
     latex = table(*runs, format="latex")
     assert all(text in latex for text in (r"\toprule", r"\textbf{90.0}", r"\underline{85.0}", "{40.0}{["))
+    assert "\\caption{Official scores in percent, with 95\\% intervals.}\n\\label{tab:embench-official}" in latex
+    assert "a-{}-b" in WRITERS["latex"](Standings(["a--b"], []))
+    assert latex.index("Bold: the best") > latex.index(r"\bottomrule")
     best, tied, *_ = csv.DictReader(io.StringIO(table(*runs, format="csv")))
     assert (best["quiz"], float(best["vpb"]), best["vpb_flags"], tied["vpb"]) == ("90.0", error, "control", "")
 
@@ -116,6 +120,29 @@ def test_the_protocols_some_tasks_and_replies_left_out(table, releases, tmp_path
     ]
     assert careful["scores"]["vpb"] == summary(tmp_path / "vpb")["scores"]["careful"]["overall"]["mae"]
     assert careful["flags"]["vpb"] == ["partial", "control"]
+
+
+def test_a_tie_of_all_runs_is_not_marked(table, runs):
+    assert [row["marks"]["quiz"] for row in table(*runs[:2]).values()] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "official", "careful", "is_flagged"),
+    [
+        ("quiz", 0.8, 0.9, True),
+        ("quiz", 0.81, 0.9, False),
+        ("quiz", 0.9, 0.1, False),
+        ("vpb", 30, 20, True),
+        ("vpb", 25, 20, False),
+        ("vpb", 20, 30, False),
+    ],
+)
+def test_an_official_score_far_behind_the_careful_one_is_flagged(benchmark, official, careful, is_flagged, runs):
+    (run,) = read_runs([runs[0] if benchmark == "quiz" else runs[-2]])
+    for protocol, value in {"official": official, "careful": careful}.items():
+        run.summary["scores"][protocol]["overall"][run.summary["headline"]["metric"]] = value
+    assert ("see --protocol careful" in WRITERS["markdown"](standings([run], "official"))) == is_flagged
+    assert "◊" not in WRITERS["markdown"](standings([run], "careful"))
 
 
 def test_two_runs_of_a_model_stay_apart_and_controls_and_unfinished_runs_are_left_out(cli, table, runs, tmp_path):
