@@ -154,14 +154,17 @@ def changed_tasks(first: Run, second: Run) -> set[str]:
 def _warnings(runs: Mapping[str, Run], pair: Pair, shared: int) -> list[str]:
     first, second = runs[pair[0]], runs[pair[1]]
     warnings = [
-        f"{name} differs: it is {_in_words(one)} in the first run and {_in_words(other)} in the second"
+        f"{name} differs: it is {_in_words(one)} in {pair[0]} and {_in_words(other)} in {pair[1]}"
         for name, (one, other) in differences(_conditions(first), _conditions(second)).items()
     ]
     if changed := changed_tasks(first, second):
-        warnings.append(f"the data of {', '.join(sorted(changed))} differs, so it is left out")
-    if not shared == len(first.scores) == len(second.scores):
-        in_both = counted(shared, "has a reply in both", "have replies in both")
-        warnings.append(f"coverage differs: of {len(first.scores)} and {len(second.scores)} items, {in_both}")
+        warnings.append(
+            f"the data of {', '.join(sorted(changed))} differs, so it is left out, even items that are alike"
+        )
+    ours, theirs = (sum(score.task not in changed for score in run.scores) for run in (first, second))
+    if not shared == ours == theirs:
+        compared = counted(shared, "is compared", "are compared")
+        warnings.append(f"coverage differs: of {ours} items in {pair[0]} and {theirs} in {pair[1]}, {compared}")
     return warnings + [f"{name} is incomplete" for name in pair if not runs[name].summary["complete"]]
 
 

@@ -33,21 +33,24 @@ def leaderboard_table(benchmark: str, comparison: Comparison) -> Table:
 
 def _pair_table(benchmark: str, comparison: Comparison, pair: Mapping[str, Any]) -> Table:
     """Every metric of the total, and the first metric of each task and category."""
-    tasks = comparison["leaderboard"][0]["tasks"]
+    tasks = {task for run in comparison["leaderboard"] for task in run["tasks"]}
     rows = []
-    for scope, values in pair["differences"]["official"].items():
+    totals_first = sorted(pair["differences"]["official"].items(), key=lambda entry: entry[0] in tasks)
+    for scope, values in totals_first:
         if "/" in scope and scope not in tasks:
             continue
         for name in list(values) if scope == "overall" else list(values)[:1]:
             entries = [pair["differences"][protocol][scope][name] for protocol in PROTOCOLS]
             if all(entry["difference"] is None for entry in entries):
                 continue
-            row = [scope, name]
+            row = [scope if scope == "overall" or scope in tasks else f"{scope} (total)", name]
             for entry in entries:
                 row.append(with_interval(entry["difference"], entry["interval"], _metric(comparison, name), "+"))
                 row.append(entry["verdict"])
             rows.append(row)
-    notes = [f"On the {counted(pair['shared_items'], 'item', 'items')} that both answered. {_BRACKETS}"]
+    notes = [
+        f"On the {counted(pair['shared_items'], 'item', 'items')} that both answered on the same data. {_BRACKETS}"
+    ]
     notes += [f"Warning: {warning}." for warning in pair["warnings"]]
     header = ["scope", "metric", "official", "verdict", "careful", "verdict"]
     return Table(f"{benchmark}: {pair['first']} minus {pair['second']}", header, rows, notes, labels=6)
@@ -64,7 +67,7 @@ def _against_best_table(benchmark: str, comparison: Comparison) -> Table:
         if pair["first"] != best:
             continue
         other = pair["second"]
-        verdicts = {f"{best} is better": "the first is better", f"{other} is better": "this is better"}
+        verdicts = {f"{best} is better": "the best run is better", f"{other} is better": "this is better"}
         row = [other]
         for protocol in PROTOCOLS:
             entry = pair["differences"][protocol].get(scope, {}).get(metric.name)
@@ -76,7 +79,7 @@ def _against_best_table(benchmark: str, comparison: Comparison) -> Table:
         rows.append(row)
         if pair["warnings"]:
             notes.append(f"Warning, against {other}: {'; '.join(pair['warnings'])}.")
-    header = ["second run", "official", "verdict", "careful", "verdict"]
+    header = ["run", "official", "verdict", "careful", "verdict"]
     return Table(f"{benchmark}: {best}, the best, minus each other run", header, rows, notes, labels=5)
 
 

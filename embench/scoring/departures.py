@@ -1,12 +1,14 @@
 """How a run departs from its publisher's protocol."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from embench.benchmarks import Benchmark
 from embench.config import Settings
 from embench.config.flags import declared_departures
 from embench.data.odd_rows import OddRow, by_cause
 from embench.errors import counted, listing
+from embench.kinds import kind_or_plain
 from embench.store.records import RunRecord, StoredReply
 from embench.types import Item, Score
 
@@ -44,7 +46,9 @@ def protocol_departures(benchmark: Benchmark, run: RunRecord, scores: Sequence[S
         found.append("replies made elsewhere, under settings that embench cannot check")
     elif settings.baseline != "ramp" and not benchmark.has_publishers_prompt(settings):
         found.append("the user's own prompt" if settings.own_template else "our wording of the prompt")
-    found += declared_departures(settings)
+    kinds = {score.facts["kind"] for score in scores}
+    has_options = any(kind_or_plain(kind).chooses_option for kind in kinds)
+    found += declared_departures(settings if has_options else replace(settings, shuffle_options=None, circular=False))
     found += _order_departures(settings)
     usual_limit = benchmark.token_limit(settings)
     if settings.max_new_tokens not in (None, usual_limit) or settings.tokens_per_frame:
@@ -54,7 +58,6 @@ def protocol_departures(benchmark: Benchmark, run: RunRecord, scores: Sequence[S
     arguments = settings.identity.get("model_arg", {})
     if decoding := {name: value for name, value in arguments.items() if name in _DECODING_ARGUMENTS}:
         found.append(f"decoding with {decoding}")
-    kinds = {score.facts["kind"] for score in scores}
     for kind, rule in (benchmark.official_rules or {}).items():
         if kind in kinds:
             found += rule.departures(settings)
@@ -82,7 +85,7 @@ def shown_departures(benchmark: Benchmark, items: Sequence[Item], replies: Seque
 
 def odd_row_departures(odd_rows: Sequence[OddRow]) -> list[str]:
     """The odd rows' causes, each with its rows. Those that are set aside come first."""
-    found = []
+    found: list[str] = []
     rest: list[OddRow] = []
     for is_scored, what in ((False, "set aside"), (True, "odd, but scored")):
         for cause, rows in by_cause(row for row in odd_rows if row.is_scored == is_scored).items():

@@ -187,7 +187,8 @@ def test_an_item_that_cannot_be_mended_can_be_set_aside_with_its_episode(cli, ow
     assert status == 3 and "long_horizon/9 names none of these items" in said
     assert cli(*command, "--set-aside", "long_horizon/0")[0] == 0
     found = summary(tmp_path / "bear")
-    assert found["counts"]["total"] == 2 and "long_horizon/1 is set aside (by --set-aside)" in found["departures"]
+    assert found["counts"]["total"] == 2
+    assert "long_horizon/0, long_horizon/1 are set aside (by --set-aside)" in found["departures"]
     assert not any("--limit" in departure for departure in found["departures"])
 
 

@@ -187,10 +187,22 @@ def test_an_odd_name_stays_text(table, tmp_path):
 
 def test_compare_sets_each_run_against_the_best_and_keeps_every_pair_for_programs(cli, runs):
     brief = cli("compare", *runs[:4])[1]
-    assert brief.count(" minus ") == 1 and re.search(r"\nworse +\+0.500 \[.*\] +the first is better", brief)
+    assert brief.count(" minus ") == 1 and re.search(r"\nworse +\+0.500 \[.*\] +the best run is better", brief)
     assert re.search(r"\nclose +\+0.050 \[.*\] +no clear difference", brief)
     assert cli("compare", *runs[:4], "--all-pairs")[1].count(" minus ") == 6
     assert len(json.loads(cli("compare", *runs[:4], "--json")[1])["benchmarks"]["quiz"]["pairs"]) == 6
+
+
+def test_compare_does_not_take_other_data_for_missing_replies(cli, runs, tmp_path):
+    said = cli("compare", runs[0], quiz(tmp_path, "other", answer="B"))[1]
+    assert "differs, so it is left out" in said and "coverage differs" not in said
+
+
+@pytest.mark.slow
+def test_a_run_without_options_does_not_claim_to_have_moved_them(releases, tmp_path):
+    flags = {"data": releases, "baseline": "blind", "limit": 1, "shuffle_options": 1, "circular": True}
+    found = embench.run("vpb,sawbench", Says(), tmp_path, **flags)
+    assert [name for name, each in found.items() if "options" in " ".join(each["departures"])] == ["sawbench"]
 
 
 def test_the_terminal_and_summary_md_show_voc_and_the_ramp(cli, runs, tmp_path):
