@@ -45,6 +45,7 @@ _BEFORE_OWN_TEXT = re.compile(r"[\s.:,()\[\]'\"-]{0,6}(?:(?:the|an?|to|my|option
 _COMMON_WORDS = frozenset({"yes", "no", "non", "som", "most", "all", "both", "neither", "sam", "other", "mor", "less"})
 _ENDS_A_PHRASE = re.compile(
     r" ?(?:(?!, I can help|, of course|/no \w)[^\w\s-]|- |\n|$)| [A-Z][.):] | (?:of|are|is|because|since|as|or)\b"
+    r"| and (?i:yes|no)\b(?! (?!because)\w)"
 )
 _PRONOUN_ONE = re.compile(r"\b(?:the|this|that|which|no|each|any|other|\w+est) one$", re.IGNORECASE)
 _NUMBERS_A_THING = re.compile(

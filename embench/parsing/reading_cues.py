@@ -73,7 +73,8 @@ _NEAR = _ending(
 )
 _ASIDE_BEFORE = _ending(
     r"\b(?:not|never|than|instead of|out of|up to|within|accurate to|nearest|past|beyond|above|below|short of|exceed\w*"
-    r"|from|by|plus|times|marked|labell?ed|rated(?: for)?|step|figure|image|model|class|type|version|no\."
+    r"|from|(?<!separated )by|plus|times|marked|labell?ed|rated(?: for)?"
+    r"|step|figure|image|model|class|type|version|no\."
     r"|(?:scale|range|steps?|increments?|intervals?|divisions?|multiples?|factor|units) of"
     r"|(?:ends|starts|begins|tops out|maxes out)|(?:goes|runs|extends|ranges|graduated) to)\b"
     r"|n't(?: \w+)?|\bnot \w+|±|\+/-|[×+*]|\d ?x|不是|量程[为是]?|分度值?[为是]?|每[^,\d]{0,8}"

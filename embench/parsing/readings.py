@@ -6,7 +6,7 @@ or start, and then the value that the prose offers most firmly. Values that are 
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -56,7 +56,7 @@ def _same_unit(first: Quantity, second: Quantity) -> bool:
     return (meaning(first.unit or "") or first.unit) == (meaning(second.unit or "") or second.unit)
 
 
-class _Reader:
+class Reader:
     """The values in one stretch of plain text, and the evidence for each."""
 
     def __init__(self, text: str, is_clock: bool, listed: Sequence[str]) -> None:
@@ -244,6 +244,9 @@ class _Reader:
         """Whether the text ends in the middle of repeating an answer, perhaps within its number."""
         return self.text.startswith(self.text[last.end :], previous.end)
 
+    def _states(self, start: int, end: int) -> bool:
+        return bool(self._offered(start, end, Standing.STATED))
+
     def read(self, cut: bool) -> Evidence[Readings]:
         found = markers(self.text)
         if cut and len(found) > 1 and self._repeats(found[-1], found[-2]):
@@ -255,14 +258,14 @@ class _Reader:
             return self.prose(0, len(self.text))
         # What a reply was still working out when it was cut off is no answer, but what it opened by stating is.
         _, end = sentence_around(self.text, 0)
-        stated = self._offered(0, end, Standing.STATED)
-        return self.prose(0, end) if stated else Evidence(None, Rule.NOTHING)
+        return self.prose(0, end) if self._states(0, end) else Evidence(None, Rule.NOTHING)
 
 
-def _find(is_clock: bool, listed: Sequence[str], text: str, cut: bool) -> Evidence[Readings]:
+def read_values(reader: Callable[[str], Reader], is_clock: bool, text: str, cut: bool) -> Evidence[Readings]:
+    """What a reader finds in one stretch of plain text, once its values are in digits."""
     traced = Traced(text).sub(_LIST_NUMBER, "")
     traced = times_in_digits(traced) if is_clock else numbers_in_digits(traced)
-    evidence = _Reader(traced.text, is_clock, listed).read(cut)
+    evidence = reader(traced.text).read(cut)
     return replace(evidence, span=traced.origin(evidence.span)) if evidence.span else evidence
 
 
@@ -275,4 +278,5 @@ def find_reading(reply: str, is_clock: bool, listed: Sequence[str] = (), cut: bo
         listed: The units that the question is about. They may be ones that are otherwise unknown.
         cut: Whether the reply is unfinished. Then only an explicit statement counts.
     """
-    return read_final_part(reply, partial(_find, is_clock, listed), cut)
+    reader = partial(Reader, is_clock=is_clock, listed=listed)
+    return read_final_part(reply, partial(read_values, reader, is_clock), cut)

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from embench.parsing.choice import choice_evidence
-from embench.parsing.evidence import Evidence
+from embench.parsing.evidence import Evidence, Rule
 from embench.parsing.traced import Traced
 
 # These letters are themselves short for the answers, so that a reply of "A" names neither.
@@ -15,6 +15,9 @@ _OTHER_WORD = re.compile(
     r"(?:(?P<yes>yeah|yep|yup|true|是的?|可以)|nope|nah|false|不是|否|不可以|不能)(?= ?(?:[.,!*\"'<}，。]|$))",
     re.IGNORECASE | re.MULTILINE,
 )
+# "Yes it can" lacks only its comma.
+_BEFORE_CLAUSE = re.compile(r"\A\W{0,4}(?:yes|no)(?= (?:and )?(?:it|they|there|the|you)\b)", re.IGNORECASE)
+_OTHER_CASE = re.compile(r"\b(?:otherwise|if not|depends)\b", re.IGNORECASE)
 
 
 def yes_no_evidence(reply: str, cut: bool = False) -> Evidence[str]:
@@ -25,6 +28,9 @@ def yes_no_evidence(reply: str, cut: bool = False) -> Evidence[str]:
         cut: Whether the reply is unfinished. Then only an outright statement counts.
     """
     plain = Traced(reply).sub(_OTHER_WORD, lambda match: "yes" if match["yes"] else "no")
+    plain = plain.sub(_BEFORE_CLAUSE, lambda match: f"{match[0]},")
     evidence = choice_evidence(plain.text, _OPTIONS, cut)
+    if evidence.rule == Rule.MENTIONED and _OTHER_CASE.search(plain.text):
+        evidence = replace(evidence, answer=None, rule=Rule.HEDGED)
     answer = _OPTIONS[evidence.answer] if evidence.answer else None
     return replace(evidence, answer=answer, span=plain.origin(evidence.span) if evidence.span else None)
