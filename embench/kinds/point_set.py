@@ -68,7 +68,8 @@ class PointSet(Kind):
 
     def evidence(self, item: Item, reply: Reply, scoring: Scoring) -> Evidence[_Locations]:
         size = size_seen(item, reply, scoring)
-        found = points_evidence(reply.text, size, reply.finish == "length", Goal.of(item.reference).is_several)
+        goal = Goal.of(item.reference)
+        found = points_evidence(reply.text, size, reply.finish == "length", goal.is_several, goal.is_exact)
         if found.answer is None:
             return Evidence(None, found.rule, found.span)
         locations = _Locations(found.answer, size)

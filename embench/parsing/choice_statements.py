@@ -141,10 +141,23 @@ def stated(text: str, opening: Opening, rule: Rule, start: int, options: Options
     return Evidence(opening.letter, rule, (start, opening.end))
 
 
-def _are_list_items(text: str, first: Opening, second: Opening) -> bool:
+def _are_out_of_order(text: str, first: Opening, second: Opening, options: Options) -> bool:
+    """Whether two bare options follow each other, as in "(B) right" and then "(A) left".
+
+    If another line has one of them too, then one is the answer, and the other starts or ends a list beside it.
+    """
+    if first.letter <= second.letter or first.shape != second.shape or first.shape == Shape.COMMENT:
+        return False
+    if second.letter not in options.letters or any(map(str.isalnum, text[first.end : second.start])):
+        return False
+    others = [each for each in _line_openings(text, options) if each not in (first, second)]
+    return not any(each.letter in (first.letter, second.letter) for each in others)
+
+
+def _are_list_items(text: str, first: Opening, second: Opening, options: Options) -> bool:
     """Whether two lines belong to one walk through the options."""
     if first.letter >= second.letter:
-        return False
+        return _are_out_of_order(text, first, second, options)
     between = text[_line_end(text, first.end) : second.start]
     if between.rstrip("\n -*(").endswith(":") and (
         _INTRODUCES_THE_REST.search(between) or (second.shape != Shape.COMMENT and "\n\n" in between)
@@ -155,9 +168,11 @@ def _are_list_items(text: str, first: Opening, second: Opening) -> bool:
 
 
 def starts_a_list(text: str, opening: Opening, options: Options) -> bool:
-    """Whether the next line goes on to the next option in the same manner."""
+    """Whether the next line goes on to another option in the same manner."""
     following = opening_at(text, _line_end(text, opening.end), options)
-    return bool(following and following.letter > opening.letter and following.shape == opening.shape)
+    if not following or following.shape != opening.shape:
+        return False
+    return following.letter > opening.letter or _are_out_of_order(text, opening, following, options)
 
 
 def _line_openings(text: str, options: Options) -> Iterator[Opening]:
@@ -192,7 +207,7 @@ def standing_alone(text: str, options: Options) -> Evidence[str] | None:
     openings = list(_line_openings(text, options))
     listed = set()
     for first, second in itertools.pairwise(openings):
-        if _are_list_items(text, first, second):
+        if _are_list_items(text, first, second, options):
             listed |= {first, second}
     openings = [opening for opening in openings if opening not in listed]
     if openings and _opens_the_reply(text, openings[0], options):

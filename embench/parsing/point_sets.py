@@ -6,17 +6,19 @@
 4. the last list of labelled lines;
 5. the points that the prose gives, apart from those of things that it refers to.
 
-A box stands for its centre, unless there are points beside it.
+A box stands for its centre, unless there are points beside it. Points that are joined by "or" are a hedge, unless the
+question asks for any number of spots.
 """
 
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 
 from embench.parsing.coordinates import Stated
 from embench.parsing.cues import CONCLUDES, DECLINES, by_rank, is_supposed, markers, sentence_before
 from embench.parsing.evidence import Evidence, Rule
-from embench.parsing.final_part import read_final_part
+from embench.parsing.final_part import Finder, read_final_part
 from embench.parsing.geometry import PLACE_MARKER, coordinates_evidence, is_aside
 from embench.parsing.point_lists import Layout, PointList, is_glue, point_lists
 
@@ -42,6 +44,9 @@ _NAMES_THE_ANSWER = re.compile(
 _ENUMERATES = re.compile(
     r"\b(?:one|another|first|second|third|also|too|both|two|three|several|points|spots|places|locations)\b|\d is\b",
     re.IGNORECASE,
+)
+_OR = re.compile(
+    r"(?:[^\n.\"]{0,40},)?\W{0,20}(?:(?:or|alternatively)\b|或者?)\W{0,20}(?:\w+[^\w\n]{1,8}){0,3}", re.IGNORECASE
 )
 
 
@@ -167,7 +172,23 @@ def _strongest_evidence(text: str, cut: bool, size: Sequence[float], wants_all: 
     return found
 
 
-def points_evidence(reply: str, size: Sequence[float], cut: bool = False, wants_all: bool = False) -> Evidence[Points]:
+def _unless_hedged(text: str, cut: bool, find: Finder[Points]) -> Evidence[Points]:
+    """What `find` reads, unless "or" joins one of its points to another."""
+    found = find(text, cut)
+    if found.span is None:
+        return found
+    start, end = found.span
+    shapes = sorted(shape for listed in point_lists(text) for shape in listed.shapes)
+    for first, second in itertools.pairwise(shapes):
+        is_in_answer = first.start < end and second.end > start
+        if is_in_answer and first.values != second.values and _OR.fullmatch(text, first.end, second.start):
+            return Evidence(None, Rule.HEDGED, (first.start, second.end))
+    return found
+
+
+def points_evidence(
+    reply: str, size: Sequence[float], cut: bool = False, wants_all: bool = False, is_exact: bool = False
+) -> Evidence[Points]:
     """The points that the reply commits to, as they are written, and why.
 
     Args:
@@ -175,5 +196,9 @@ def points_evidence(reply: str, size: Sequence[float], cut: bool = False, wants_
         size: The (width, height) of the picture as the model saw it.
         cut: Whether the reply is unfinished. A list that was cut off counts as far as it goes.
         wants_all: Whether the question asks for each of several things, so that prose is likely to go through them.
+        is_exact: Whether it asks for one point, or one for each thing, so that alternatives are no answer.
     """
-    return read_final_part(reply, functools.partial(_strongest_evidence, size=size, wants_all=wants_all), cut)
+    find: Finder[Points] = functools.partial(_strongest_evidence, size=size, wants_all=wants_all)
+    if is_exact:
+        find = functools.partial(_unless_hedged, find=find)
+    return read_final_part(reply, find, cut)

@@ -36,6 +36,11 @@ class Goal:
         """Whether the question asks for each of several things."""
         return (self.count or 1) > 1
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the question asks for one point, or one for each thing, and not for any number of spots."""
+        return self.needs in ("first", "all")
+
     def as_reference(self) -> str:
         return json.dumps(asdict(self))
 
