@@ -7,7 +7,8 @@ from typing import Any
 from embench.errors import InputError, listing
 from embench.metrics.base import CheckedMetric, Options, mean
 from embench.metrics.inputs import as_python, described, is_missing, raw_reply, require_keys
-from embench.parsing.choice import read_choice
+from embench.parsing.choice import choice_evidence
+from embench.parsing.choice_phrases import phrase_evidence
 from embench.parsing.reply_text import is_cut_off
 
 _USAGE = """
@@ -19,7 +20,9 @@ Args:
         options: The texts in order from A, or a dict from letters to texts. A blank text is no option.
         answer: The right option's letter, or its place among the options, counted from 0.
         letters: The options' letters, if they do not run from A without a gap.
-    protocol: "official" (the default) or "careful". Both read a letter in the same way.
+        kind: "phrase" if the options were offered without letters, as SAT's are. Then a letter is no answer.
+    protocol: "official" (the default) or "careful". Both read carefully, so neither gives the official score
+        of ERQA, CV-Bench, VSI-Bench, BLINK or SAT, whose publishers have rules of their own.
 
 Returns:
     accuracy: The share of replies that commit to the right option.
@@ -97,12 +100,13 @@ class MultipleChoice(CheckedMetric):
                 f"the answer is {answer[:60]!r}, but the options that are not blank are {listing(options, 26)}. "
                 "If the options skip a letter, pass the row's 'letters' too"
             )
-        return {"options": options, "answer": answer}
+        return {"options": options, "answer": answer, "is_phrase": reference.get("kind") == "phrase"}
 
     def score(self, predictions: list[Any], references: list[Any], options: Options) -> dict[str, Any]:
         verdicts = []
         for prediction, reference in zip(predictions, references, strict=True):
             cut = is_cut_off(prediction["reply"], prediction["truncated"])
-            letter = read_choice(prediction["reply"], reference["options"], cut)
+            read = phrase_evidence if reference["is_phrase"] else choice_evidence
+            letter = read(prediction["reply"], reference["options"], cut).answer
             verdicts.append(letter == reference["answer"])
         return {"accuracy": mean(verdicts)}

@@ -12,8 +12,8 @@ from embench.errors import InputError, unknown
 from embench.metrics.base import CheckedMetric, Options, mean
 from embench.metrics.inputs import as_python, described, is_missing, is_no_answer, number, numbers, raw_reply
 from embench.metrics.masks import checked_size, mask_picture
-from embench.metrics.points_in_mask.points_rule import FOREGROUNDS, worth
-from embench.metrics.points_in_mask.publishers import PUBLISHERS
+from embench.metrics.points_in_mask.points_rule import FOREGROUNDS, Goal, worth
+from embench.metrics.points_in_mask.publishers import PUBLISHERS, Publisher, benchmark_of
 from embench.metrics.points_in_mask.verdict import DROPPED, RAISES, Case, Verdict
 from embench.parsing.conventions import check_convention
 from embench.parsing.geometry import as_fractions
@@ -28,7 +28,8 @@ Args:
         [[x, y], ...], as fractions from the top-left corner.
     references: For each row, the mask: a PIL image, an undecoded cell, an array, a file's path or its bytes.
         Or a dict, such as a dataset's row, with `mask`, and if they are needed the picture as `image` and a `count`.
-    benchmark: Whose rule to use: "refspatial" (the default), "where2place", "robospatial" or "pointbench".
+    benchmark: Whose rule to use: "refspatial", "where2place", "robospatial" or "pointbench".
+        A dataset's row names its own, and another is an error. For other references the default is "refspatial".
     protocol: "official" (the default) for that publisher's rule, or "careful".
     coordinates: The replies' scale: "unit", "percent", "permille" or "pixel". The default is the benchmark's.
     axis_order: "xy" (the default), or "yx" if the replies give y first.
@@ -45,19 +46,15 @@ _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 class PointsOptions(Options):
     """The keywords of `compute`, which `_USAGE` describes."""
 
-    benchmark: str = "refspatial"
+    benchmark: str | None = None
     coordinates: str | None = None
     axis_order: str = "xy"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.benchmark not in PUBLISHERS:
+        if self.benchmark is not None and self.benchmark not in PUBLISHERS:
             raise unknown("benchmark", str(self.benchmark), PUBLISHERS)
-        check_convention(self.scale, self.axis_order)
-
-    @property
-    def scale(self) -> str:
-        return self.coordinates or PUBLISHERS[self.benchmark].coordinates
+        check_convention(self.coordinates or "unit", self.axis_order)
 
 
 def _checked_count(count: Any) -> int | None:
@@ -83,21 +80,44 @@ def _packed(mask: Image.Image) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
+def _stated_goal(row: Mapping[str, Any]) -> str | None:
+    """What a dataset's row asks of its points, as its `reference` says. Other references do not say."""
+    if row.get("kind") != "points" and not str(row.get("reference")).startswith('{"needs"'):
+        return None
+    try:
+        return Goal.of(row["reference"]).as_reference()
+    except (KeyError, TypeError, ValueError):
+        raise InputError("its 'reference' must say how its points are judged, as a dataset's row does") from None
+
+
+def _rules(reference: dict[str, Any], asked: str | None) -> tuple[Publisher | None, Goal]:
+    """Whose rule judges a row, and what it asks. A row of a user's own table has no publisher."""
+    if reference["goal"]:
+        goal = Goal.of(reference["goal"])
+        own = benchmark_of(goal)
+        if own and asked not in (None, own):
+            raise InputError(f"benchmark={asked!r} was given, but there are rows of {own}. Leave that keyword out")
+        if own or not asked:
+            return PUBLISHERS[own] if own else None, goal
+    publisher = PUBLISHERS[asked or "refspatial"]
+    return publisher, publisher.goal(reference["count"])
+
+
 def _verdict(prediction: dict[str, Any], reference: dict[str, Any], options: PointsOptions) -> Verdict:
-    publisher = PUBLISHERS[options.benchmark]
+    publisher, goal = _rules(reference, options.benchmark)
+    scale = options.coordinates or (publisher.coordinates if publisher else "unit")
     mask = Image.open(io.BytesIO(base64.b64decode(reference["mask"])))
     size = reference["size"] or mask.size
     seen = prediction.get("size") or size
-    goal = publisher.goal(reference["count"])
     points = prediction.get("points")
     if points is None:
         reply = prediction["reply"]
-        if options.protocol == "official":
-            case = Case(reply, mask, size, seen, goal.count, options.scale, options.axis_order)
-            return publisher.official(case)
-        stated = points_evidence(reply, seen, is_cut_off(reply, prediction["truncated"]), goal.is_several).answer
-        points = [as_fractions(point, seen, options.scale, options.axis_order) for point in stated or ()]
-    return Verdict(worth(points, FOREGROUNDS[publisher.foreground](mask), goal))
+        if publisher and options.protocol == "official":
+            return publisher.official(Case(reply, mask, size, seen, goal.count, scale, options.axis_order))
+        cut = is_cut_off(reply, prediction["truncated"])
+        stated = points_evidence(reply, seen, cut, goal.is_several, goal.is_exact).answer
+        points = [as_fractions(point, seen, scale, options.axis_order) for point in stated or ()]
+    return Verdict(worth(points, FOREGROUNDS[goal.foreground](mask), goal))
 
 
 class PointsInMask(CheckedMetric):
@@ -118,8 +138,11 @@ class PointsInMask(CheckedMetric):
 
     def check_reference(self, reference: Any) -> dict[str, Any]:
         row = reference if isinstance(reference, Mapping) and "mask" in reference else {"mask": reference}
+        if row.get("kind") == "yes_no":
+            raise InputError("it is a yes-or-no question. Pass only the rows whose 'kind' is 'points'")
         picture = row.get("image")
         return {
+            "goal": _stated_goal(row),
             "mask": _packed(mask_picture(row["mask"])),
             "size": None if is_missing(picture) else mask_picture(picture).size,
             "count": _checked_count(as_python(row.get("count"))),

@@ -49,3 +49,12 @@ PUBLISHERS = {
         readers={"unit": "pixels", "pixel": "pixels", "percent": "pixels", "permille": "gemini"},
     ),
 }
+
+
+def benchmark_of(goal: Goal) -> str | None:
+    """The benchmark whose rows have this goal, or None if it is that of a user's own table."""
+    for name, publisher in PUBLISHERS.items():
+        # Only Point-Bench has questions with a count.
+        if goal == publisher.goal(goal.count if name == "pointbench" else None):
+            return name
+    return None

@@ -121,6 +121,10 @@ def test_a_built_dataset_loads_and_asks_what_the_release_asks(cli, name, root, c
     rows = [row for row in rows if row["kind"] == "points"]
     module = PointsInMask(keep_in_memory=True)
     assert module.compute(predictions=[RIGHT] * len(rows), references=rows, benchmark=name)["accuracy"] == 1
+    said = {line["id"]: line["text"] for line in replies(tmp_path / "build" / name)}
+    for protocol in ("official", "careful"):
+        found = module.compute(predictions=[said[row["id"]] for row in rows], references=rows, protocol=protocol)
+        assert found["accuracy"] == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.slow
