@@ -7,7 +7,7 @@ from typing import Any
 from embench.data.folder import Folder
 from embench.data.odd_rows import OddRow
 from embench.data.records import Record, as_text
-from embench.errors import quoted
+from embench.errors import counted, quoted
 from embench.types import Item, Row
 
 
@@ -72,7 +72,7 @@ class Release:
                 continue
             count = sum(counts[task] for task in tasks)
             if count != published:
-                found.append(f"{' + '.join(tasks)} has {count:,} items, not {published:,}")
+                found.append(f"{' + '.join(tasks)} has {counted(count, 'item', 'items')}, not {published:,}")
         return found
 
 

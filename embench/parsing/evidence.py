@@ -44,7 +44,7 @@ MEANINGS = {
     Rule.WITHDRAWN: "the reply takes its answer back, and gives no other",
     Rule.DECLINED: "the reply declines to answer",
     Rule.CONFLICT: "the reply mentions several answers, and commits to none",
-    Rule.NOTHING: "the reply states none",
+    Rule.NOTHING: "nothing in the reply reads as the kind of answer that was asked for",
 }
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from PIL import Image
 
+from embench.errors import counted
 from embench.media.pictures import encode
 from embench.media.previews import frames_in
 from embench.report.runs import Run
@@ -65,5 +66,5 @@ def pictures_of(runs: Sequence[Run], keys: set[str], stored: int, room: int) -> 
     if scale < 1:
         notes.append(f"Pictures are shrunk to {scale:.0%} of their usual size to keep this file small.")
     if len(pictures) < len(keys):
-        notes.append(f"{len(keys) - len(pictures):,} pictures are left out.")
+        notes.append(f"{counted(len(keys) - len(pictures), 'picture is', 'pictures are')} left out.")
     return pictures, notes

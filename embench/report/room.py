@@ -6,6 +6,7 @@ from typing import Any
 
 import xxhash
 
+from embench.errors import counted
 from embench.report.items import ItemWriter
 from embench.report.matching import Matched
 from embench.report.runs import Run
@@ -58,5 +59,6 @@ def fitted_items(
             f"Only {count:,} of the {len(matched):,} items are listed, drawn at random; scores.jsonl has them all."
         )
     if writer.shortened:
-        notes.append(f"{writer.shortened:,} texts are cut to {longest:,} characters; replies/ has them whole.")
+        texts = counted(writer.shortened, "text is", "texts are")
+        notes.append(f"{texts} cut to {longest:,} characters; replies/ has every text whole.")
     return items, notes

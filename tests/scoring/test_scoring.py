@@ -112,7 +112,7 @@ def test_an_unreadable_vpb_reply_is_left_out_officially_and_counts_as_zero_caref
     ]
     status, said = cli(*command)
     score = next(each for each in lines(tmp_path / "vpb/scores.jsonl") if each["status"] == "unparsed")
-    assert status == 0 and "1 unreadable replies left out" in said
+    assert status == 0 and "1 unreadable reply left out" in said
     assert score["official"]["mae"] is None and score["careful"]["prc"] == 0 and score["careful"]["mae"] > 0
     status, said = cli(*command, "--strict")
     assert status == 2 and given[0]["global_episode_id"] in said

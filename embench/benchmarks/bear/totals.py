@@ -12,7 +12,7 @@ from embench.metrics.vpb_progress.progress_rule import ratio
 from embench.types import Metric, Score
 
 METRICS = (
-    Metric("score", "The mean of a category's tasks, or of the six categories."),
+    Metric("score", "The mean of the six categories, each of which is the mean of its tasks."),
     Metric("episode_accuracy", "The share of episodes in which every step is right."),
 )
 # The metric by which a category's tasks count, where it is not accuracy.

@@ -13,6 +13,7 @@ from embench.benchmarks.vpb.official import POOLED_METRICS, VpbCurve, as_key_poi
 from embench.benchmarks.vpb.release import VpbRelease
 from embench.config import Scoring, Settings
 from embench.config.flags import declared_departures
+from embench.errors import counted
 from embench.kinds.progress_grading import input_frames
 from embench.metrics.vpb_progress.progress_rule import scopes_of
 from embench.metrics.vpb_progress.sampling import frames_at_rate
@@ -69,10 +70,12 @@ class Vpb(Benchmark):
         found = []
         left_out = sum(score.status != "failed" and score.facts["records"]["official"] is None for score in scores)
         if left_out:
-            found.append(f"{left_out} unreadable replies left out of the official scores, which flatters them")
+            replies = counted(left_out, "unreadable reply", "unreadable replies")
+            found.append(f"{replies} left out of the official scores, which flatters them")
         interpolated = sum(bool(score.facts.get("interpolated")) for score in scores)
         if interpolated and scoring.interpolate:
-            found.append(f"{interpolated} predictions interpolated at evaluation points that their input lacks")
+            predictions = counted(interpolated, "prediction", "predictions")
+            found.append(f"{predictions} interpolated at evaluation points that their input lacks")
         found += declared_departures(scoring)
         if settings.frames_as in ("images", "grid"):
             found.append("frames not given as one video")
