@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from embench.report.outcomes import OUTCOMES, Tally, tally
+from embench.report.outcomes import Tally, outcome, tally
 from embench.report.runs import Run, metrics_of
-from embench.report.score_rows import bar, chance_of, ramp_of, weakest_tasks
+from embench.report.score_rows import MOST_WEAKEST, bar, chance_of, ramp_of, weakest_tasks
 from embench.report.tables import figure, score_and_interval
+from embench.scoring.repeats import reply_scores
 from embench.types import PROTOCOLS, Metric
 
 
@@ -29,22 +30,15 @@ def _sum_in_words(counted: Tally, value: float | None, metric: Metric) -> str:
     """How the outcomes give the headline, or that they do not."""
     if not counted.scored:
         return "No item is scored."
-    if not counted.marks:
-        return f"The headline, {metric.name}, is not a share of items, so these outcomes do not add up to it."
-    marks = [mark for own in counted.marks.values() for mark in own]
-    share = math.fsum(marks) / len(marks)
-    among = f"{len(marks):,} scored" + ("" if len(marks) == counted.scored else f" by {metric.name}")
-    if set(marks) <= {0, 1}:
-        said = f"{math.fsum(marks):,.0f} right ÷ {among} = {share:.3f}"
-    else:
-        sums = {name: math.fsum(counted.marks.get(name, ())) for name in OUTCOMES}
-        earned = " and ".join(f"{name} items earn {total:,.2f} marks" for name, total in sums.items() if total)
-        said = f"{earned.capitalize()}. Divided by {among}, that is {share:.3f}"
     if value is None:
-        return f"{said}. There is no headline, because a part of it has no scored item."
-    if math.isclose(share, value, abs_tol=1e-9):
-        return f"{said}, the headline."
-    return f"{said}. The headline is not this share of items."
+        return "There is no headline, because a part of it has no scored item."
+    marks = counted.marks
+    total = math.fsum(marks)
+    if not marks or not math.isclose(total / len(marks), value, abs_tol=1e-9):
+        return "The headline is not a share of items, so these counts do not add up to it."
+    earned = f"{total:,.0f} right" if set(marks) <= {0, 1} else f"Counting part marks, {total:,.2f}"
+    among = f"{len(marks):,} scored" + ("" if len(marks) == counted.scored else f" by {metric.name}")
+    return f"{earned} ÷ {among} = {figure(value, metric)}, the headline."
 
 
 def _baselines(run: Run, protocol: str, metric: Metric) -> list[str]:
@@ -69,6 +63,7 @@ def _passes(run: Run, metric: Metric) -> str:
 
 
 def headline(run: Run, metric: Metric) -> dict[str, Any]:
+    replies = reply_scores(run.scores)
     protocols = {}
     for protocol in PROTOCOLS:
         value, _ = score_and_interval(run.summary, protocol, "overall", metric)
@@ -78,9 +73,12 @@ def headline(run: Run, metric: Metric) -> dict[str, Any]:
             "baselines": _baselines(run, protocol, metric),
             "outcomes": counted.counts,
             "sum": _sum_in_words(counted, value, metric),
+            "replies_left_out": sum(outcome(reply, protocol) == "left out" for reply in replies),
         }
+    weakest = weakest_tasks(run, ranking_protocol(run))
     return {
         "protocols": protocols,
         "passes": _passes(run, metric),
-        "weakest": list(weakest_tasks(run, ranking_protocol(run))),
+        "weakest": list(weakest),
+        "is_wide_tie": len(weakest) > MOST_WEAKEST,
     }

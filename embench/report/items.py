@@ -8,13 +8,14 @@ from embench.benchmarks.totals import values_of
 from embench.kinds import Display
 from embench.parsing.evidence import MEANINGS
 from embench.report.excerpts import pieces, shortened
-from embench.report.matching import Matched, display_of
+from embench.report.matching import Matched, display_of, may_be_reordered
 from embench.report.outcomes import outcome, quality
-from embench.report.runs import Run
+from embench.report.runs import Run, metrics_of
+from embench.report.tables import values_in_words
 from embench.scoring.repeats import variants_of
 from embench.store.records import StoredReply
 from embench.strategies.repeated import split_step_name
-from embench.types import ANSWER, PROTOCOLS, Score
+from embench.types import ANSWER, PROTOCOLS, Metric, Score
 
 _MOST_POINTS = 200
 _LONGEST_QUOTE = 160
@@ -48,6 +49,30 @@ def how_it_was_read(score: Score, reply: StoredReply | None) -> dict[str, str]:
     return fields
 
 
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _unusable_as(score: Score, display: Display) -> str | None:
+    """What the official rule needed, if it gave no marks because what it read is not that."""
+    read = score.facts.get("official_read")
+    if not read or outcome(score, "official") != "wrong":
+        return None
+    if score.facts["kind"] == "number":
+        return None if _is_number(read) else "a number"
+    if not display.options:
+        return None
+    # If it names another option than the right one, the rule used it, and it was wrong.
+    others = {letter: text for letter, text in display.options.items() if letter != display.right_option}
+    names = {name.strip("(). ").casefold() for name in (*others, *others.values())}
+    is_used = read == display.right_option or read.strip("(). ").casefold() in names
+    return None if is_used else "one of the options"
+
+
 def _spans(score: Score) -> dict[str, Sequence[int]]:
     """What each protocol read in the stored reply."""
     spans = {"careful": (score.facts.get("evidence") or {}).get("span"), "official": score.facts.get("official_span")}
@@ -77,12 +102,17 @@ def _options(display: Display) -> dict[str, Any]:
     return {"options": display.options, "rightOption": display.right_option, "hidesLetters": display.hides_letters}
 
 
-def _verdict(score: Score) -> dict[str, Any]:
-    """A score's status, and its outcome and values under each protocol."""
+def _verdict(score: Score, metrics: Mapping[str, Metric]) -> dict[str, Any]:
+    """A score's status, and under each protocol its outcome, its values to sort by, and its figures to show."""
     verdict: dict[str, Any] = {"status": score.status}
     for protocol in PROTOCOLS:
-        values = {name: round(value, 4) for name, value in values_of(score, protocol).items() if value is not None}
-        verdict[protocol] = {"outcome": outcome(score, protocol), "quality": quality(score, protocol), "values": values}
+        values = {name: value for name, value in values_of(score, protocol).items() if value is not None}
+        verdict[protocol] = {
+            "outcome": outcome(score, protocol),
+            "quality": quality(score, protocol),
+            "values": {name: round(value, 4) for name, value in values.items()},
+            "figures": values_in_words(dict(values), metrics),
+        }
     return verdict
 
 
@@ -111,6 +141,7 @@ class ItemWriter:
 
     def __init__(self, runs: Sequence[Run], longest: int) -> None:
         self.runs = runs
+        self.metrics = metrics_of(*(run.summary for run in runs))
         self.longest = longest
         self.shortened = 0
 
@@ -138,54 +169,63 @@ class ItemWriter:
             "value": display.value if math.isfinite(display.value or 0) else None,
             "curve": _drawable(display.curve),
             "judged": score.facts.get("judged"),
+            "unusableAs": _unusable_as(score, display),
         }
         if score.disagree:
             reading["disagree"] = True
             reading["officialMarks"] = _drawable(score.facts.get("official_marks"))
             reading["officialCurve"] = _drawable(score.facts.get("official_curve"))
-        if display.options and display.options != item.options:
+        if display.options and _options(display) != _options(item):
             reading |= _options(display)
         reading |= how_it_was_read(score, reply)
         if reply:
             reading |= self._reply(reply, _spans(score))
         return reading
 
-    def _answer(self, score: Score, replies: Mapping[str, StoredReply], item: Display) -> dict[str, Any]:
+    def _answer(self, run: Run, score: Score, item: Display) -> dict[str, Any]:
+        replies = run.replies.get(score.id, {})
         graded = _graded(score, replies)
         readings = {step: self._reply(reply, {}) for step, reply in replies.items() if step not in graded}
         for step, variant in graded.items():
             readings[step] = self._reading(variant, replies.get(step), item) | {"isGraded": True}
             if len(graded) > 1:
-                readings[step] |= _verdict(variant)
+                readings[step] |= _verdict(variant, self.metrics)
         labels = _labels(list(readings))
+        # A failed item's score does not keep the options of its replies, so only their prompts have them.
+        needs_prompts = score.status == "failed" and may_be_reordered(run, score)
         prompts = set()
         for reading in readings.values():  # Passes share their prompt, and it is shown with the first.
             prompt = reading.pop("prompt", "")
-            if prompt not in prompts:
+            if needs_prompts or prompt not in prompts:
                 reading["prompt"] = prompt
                 prompts.add(prompt)
         answer = {
             "readings": [_without_blanks(reading | {"label": labels[step]}) for step, reading in readings.items()],
             "error": self._short(score.error),
             "disagree": score.disagree,
+            "needsPrompts": needs_prompts,
         }
-        return _verdict(score) | _without_blanks(answer)
+        return _verdict(score, self.metrics) | _without_blanks(answer)
 
     def _media(self, item: Matched) -> list[dict[str, Any]]:
         """The item's pictures, then each different choice of its clips' frames, with the runs that were shown it."""
         pictures: list[dict[str, Any]] = []
-        clips: dict[tuple[Any, ...], dict[str, Any]] = {}
+        shown: dict[tuple[Any, ...], dict[str, Any]] = {}
+        imported: dict[tuple[Any, ...], dict[str, Any]] = {}
         for at, (run, score) in enumerate(zip(self.runs, item.scores, strict=True)):
             previews = _previews(run, item.id) if score else []
             pictures = pictures or [preview for preview in previews if not preview["times"]]
             for number, clip in enumerate(preview for preview in previews if preview["times"]):
-                choice = number, clip["as"] == "grid", "imported" in clip, *clip["times"]
+                choice = number, clip["as"] == "grid", *clip["times"]
+                clips = imported if "imported" in clip else shown
                 clips.setdefault(choice, clip | {"runs": []})["runs"].append(at)
-        return [*clips.values(), *pictures]
+        only_imported = [clip for choice, clip in imported.items() if choice not in shown]
+        return [*shown.values(), *only_imported, *pictures]
 
     def item(self, item: Matched) -> dict[str, Any]:
-        present = [score for score in item.scores if score]
-        first = next((score for score in present if score.status != "failed"), present[0])
+        present = [(run, score) for run, score in zip(self.runs, item.scores, strict=True) if score]
+        # The question is taken from a run that graded it, and in the data's own order if there is one.
+        _, first = min(present, key=lambda each: (each[1].status == "failed", may_be_reordered(*each)))
         display = display_of(first)
         written = {
             "id": item.id,
@@ -201,7 +241,7 @@ class ItemWriter:
             "anchors": _drawable(display.anchors),
             "media": self._media(item),
             "answers": [
-                self._answer(score, run.replies.get(item.id, {}), display) if score else None
+                self._answer(run, score, display) if score else None
                 for run, score in zip(self.runs, item.scores, strict=True)
             ],
         }

@@ -85,26 +85,26 @@ class Tally:
     Args:
         counts: How many have each outcome, for the outcomes that occur.
         scored: How many are right, partly right or wrong.
-        marks: By outcome, what each has earned towards the headline, from 0 to 1. Empty if they are measured
-            otherwise, by an error for example.
+        marks: What each has earned towards the headline, from 0 to 1. Empty if they are measured otherwise, by an
+            error for example.
     """
 
     counts: dict[str, int]
     scored: int
-    marks: dict[str, list[float]]
+    marks: list[float]
 
 
-def _marks(scored: Sequence[Score], protocol: str, headline: Metric) -> dict[str, list[float]]:
+def _marks(scored: Sequence[Score], protocol: str, headline: Metric) -> list[float]:
     """The headline's values, if items have them. Otherwise it is a total over each item's first metric."""
     with_headline = [score for score in scored if headline.name in score.careful]
-    marks: dict[str, list[float]] = {}
+    marks = []
     for score in with_headline or scored:
         metric = headline if with_headline else _first_metric(score)
         if not _gives_marks(metric):
-            return {}
+            return []
         value = values_of(score, protocol).get(metric.name)
         if value is not None:
-            marks.setdefault(outcome(score, protocol), []).append(value)
+            marks.append(value)
     return marks
 
 

@@ -11,9 +11,15 @@ function addressOf(state) {
   return `#${new URLSearchParams(set)}`;
 }
 
+// It is kept in the history entry that is being left, so that Back returns to it.
+function placeOnPage() {
+  return { top: scrollY, cards: document.querySelectorAll("section:not([hidden]) .item").length };
+}
+
 // With `replace`, Back passes over the state that is being left.
 function go(state, replace = false) {
   if (addressOf(state) === location.hash) return;
+  if (!replace) history.replaceState(placeOnPage(), "");
   history[replace ? "replaceState" : "pushState"](null, "", addressOf(state));
   showAddress();
 }

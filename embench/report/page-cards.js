@@ -15,16 +15,17 @@ function piece([text, ...spans]) {
   return node;
 }
 
-function folded(title, text) {
-  return text && make("details", {}, make("summary", {}, title), make("pre", {}, text));
+function folded(title, text, isOpen = false) {
+  return text && make("details", isOpen ? { open: "" } : {}, make("summary", {}, title), make("pre", {}, text));
 }
 
-function replyBlock(reading) {
+function replyBlock(reading, answer) {
   if (!reading.pieces) return null;
   return [
+    answer.needsPrompts && make("div", { class: "note" }, "Not graded. It answers the options in the order of its own prompt."),
     make("pre", { class: "reply" }, reading.pieces.length > 0 ? reading.pieces.map(piece) : "(empty reply)"),
     folded("Reasoning (not graded)", reading.reasoning),
-    folded("Prompt", reading.prompt),
+    folded("Prompt", reading.prompt, answer.needsPrompts),
   ];
 }
 
@@ -46,7 +47,8 @@ function howItWasRead(reading) {
   return [
     reading.why && make("div", { class: "note" }, `${outcome} ${reading.why}`, quote),
     reading.officialRead && (reading.disagree || isElsewhere) && make("div", { class: "note" },
-      "The official rule read: ", make("q", { class: underlined.length > 0 ? "official" : "" }, reading.officialRead)),
+      "The official rule read: ", make("q", { class: underlined.length > 0 ? "official" : "" }, reading.officialRead),
+      reading.unusableAs && `, which it could not use as ${reading.unusableAs}.`),
   ];
 }
 
@@ -58,15 +60,29 @@ function tags(verdict, view) {
   ];
 }
 
-function valueLines(answer, view) {
-  const digits = name => view.metrics.find(metric => metric.name === name)?.digits ?? 3;
+function valueLines(verdict) {
   const [official, careful] = PROTOCOLS.map(protocol => {
-    const { outcome, values } = answer[protocol];
-    const figures = Object.entries(values).map(([name, value]) => `${name} ${value.toFixed(digits(name))}`);
-    return [outcome, ...figures].join(", ");
+    const { outcome, figures } = verdict[protocol];
+    return figures ? `${outcome}, ${figures}` : outcome;
   });
   const lines = official === careful ? [`both protocols: ${careful}`] : [`official: ${official}`, `careful: ${careful}`];
   return lines.map(line => make("div", { class: "note" }, line));
+}
+
+// The answer in bold is the careful protocol's. That needs saying where the official rule scores otherwise.
+function answerRead(reading) {
+  if (!reading?.text) return null;
+  const bold = make("b", {}, reading.text);
+  return reading.disagree ? make("div", {}, make("small", {}, "Careful reading: "), bold) : bold;
+}
+
+// What an item's value is made of. A reply that the protocol leaves out is in no mean.
+function meanOf(graded, { protocol }) {
+  const kept = graded.filter(reading => reading[protocol].outcome !== "left out").length;
+  if (kept === graded.length) return `The mean of ${kept} replies`;
+  const leftOut = `The ${protocol} rule leaves out ${graded.length - kept} of the ${graded.length} replies`;
+  if (kept === 0) return leftOut;
+  return `${leftOut}; ${kept === 1 ? "this is the value of the one left" : `this is the mean of the other ${kept}`}`;
 }
 
 // One reply. If the item was asked in several forms, each has a label and an outcome of its own.
@@ -75,10 +91,10 @@ function readingBlock(reading, answer, view) {
   return make("div", { class: isOneOfSeveral ? "variant" : "reading" },
     isOneOfSeveral && make("div", {},
       reading.label && make("span", { class: "label" }, reading.label),
-      reading.status && [tags(reading, view), make("b", {}, reading.text)]),
+      reading.status && [tags(reading, view), answerRead(reading), valueLines(reading)]),
     reading.options && [make("div", { class: "note" }, "Here the options stood in another order:"), optionList(reading)],
     howItWasRead(reading),
-    replyBlock(reading));
+    replyBlock(reading, answer));
 }
 
 function answerCard(answer, run, view) {
@@ -90,8 +106,8 @@ function answerCard(answer, run, view) {
     tags(answer, view),
     answer.disagree && make("span", { class: "tag" }, "protocols disagree"),
     graded.some(reading => reading.judged) && make("span", { class: "tag" }, "read by the judge"),
-    make("b", {}, graded.length > 1 ? `The mean of ${graded.length} replies` : graded[0]?.text),
-    answer.error ? make("p", { class: "warning" }, answer.error) : valueLines(answer, view),
+    graded.length > 1 ? make("b", {}, meanOf(graded, view)) : answerRead(graded[0]),
+    answer.error ? make("p", { class: "warning" }, answer.error) : valueLines(answer),
     answer.readings.map(reading => readingBlock(reading, answer, view)));
 }
 

@@ -19,6 +19,30 @@ function numberLine(item, runs) {
   return make("figure", {}, chart, make("figcaption", {}, `Right answer, in green: ${item.truth}`));
 }
 
+// Round times from 0 to the end, at most seven of them.
+function timeTicks(end) {
+  const power = 10 ** Math.floor(Math.log10(end / 6));
+  const step = [1, 2, 5, 10].map(each => each * power).find(each => end / each <= 6);
+  return Array.from({ length: Math.floor(end / step) + 1 }, (_, tick) => Number((tick * step).toPrecision(3)));
+}
+
+// A sample of each line that the chart has, and whose it is.
+function curveKey(item, runs) {
+  function entry(text, attributes) {
+    return make("span", {}, make("svg", {}, make("line", { x1: 2, x2: 24, y1: 4, y2: 4, ...attributes })), text);
+  }
+
+  const entries = runs.map((run, place) => {
+    const has = field => drawn(item, runs, field).some(each => each.place === place);
+    const whose = runs.length > 1 ? `${run.label}, ` : "";
+    return [
+      has("curve") && entry(`${whose}careful`, { class: `mark ${run.colour}`, ...solid(place, runs) }),
+      has("officialCurve") && entry(`${whose}official`, { class: `mark ${run.colour}`, ...dots(0, [run]) }),
+    ];
+  });
+  return make("figcaption", { class: "legend" }, entry("true, with its anchors", { class: "mark truth" }), entries);
+}
+
 function curves(item, runs) {
   const anchors = item.anchors ?? [];
   const truth = [...item.trueCurve, ...anchors].sort((a, b) => a[0] - b[0]);
@@ -48,12 +72,13 @@ function curves(item, runs) {
       make("line", { x1: 40, x2: 390, y1: y(value), y2: y(value), class: "axis" }),
       make("text", { x: 35, y: y(value) + 4, "text-anchor": "end" }, `${value}%`),
     ]),
-    make("text", { x: 40, y: 196 }, "0 s"),
-    make("text", { x: 390, y: 196, "text-anchor": "end" }, `${end} s`),
+    timeTicks(end).map(time => [
+      make("line", { x1: x(time), x2: x(time), y1: 10, y2: 183, class: "axis" }),
+      make("text", { x: Math.min(x(time), 384), y: 196, "text-anchor": "middle", class: "tick" }, seconds(time)),
+    ]),
     line(truth, { class: "mark truth" }),
     anchors.map(([time, value]) => make("circle", { cx: x(time), cy: y(value), r: 4.5, class: "spot truth" })),
-    careful.map(each => line(extended(each.value), { class: `mark careful ${each.colour}`, ...dashes(each.place, runs) })),
+    careful.map(each => line(extended(each.value), { class: `mark careful ${each.colour}`, ...solid(each.place, runs) })),
     official.map(each => line(extended(each.value), { class: `mark official ${each.colour}`, ...dots(each.place, runs) })));
-  const stretched = official.length > 0 && " The dotted curve is the one that the official rule scored.";
-  return make("figure", {}, chart, make("figcaption", {}, "The true progress and its anchors are green.", stretched));
+  return make("figure", {}, chart, curveKey(item, runs));
 }

@@ -16,6 +16,7 @@ function make(tag, attributes, ...children) {
 const percent = fraction => `${100 * fraction}%`;
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const thousands = count => count.toLocaleString("en");
+const counted = (count, noun) => `${thousands(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 // What there is to draw under this field: each value with its run's place, label and colour.
 // An answer has a reading for each of its replies.
@@ -26,13 +27,14 @@ function drawn(item, runs, field) {
   });
 }
 
-// Runs' dashes fall at different places along a line, and the first run's line is whole, so none can hide another.
-function dashes(place, runs) {
-  if (place === 0) return {};
-  return { "stroke-dasharray": `7 ${7 * (runs.length - 1)}`, "stroke-dashoffset": 7 * place };
+// The careful protocol's lines are solid. Each run's is thinner than those under it, so none can hide another.
+function solid(place, runs) {
+  const step = Math.min(2.5, 4.5 / (runs.length - 1));
+  return { style: `--width: ${2 + step * (runs.length - 1 - place)}` };
 }
 
 // The official rule's lines are dotted, with each run's dots between the others'.
 function dots(place, runs) {
-  return { "stroke-dasharray": `0 ${5 * runs.length}`, "stroke-dashoffset": 5 * place, "stroke-linecap": "round" };
+  const pattern = { "stroke-dasharray": `0 ${6 * runs.length}`, "stroke-dashoffset": 6 * place };
+  return { ...pattern, "stroke-linecap": "round", style: "--width: 4" };
 }

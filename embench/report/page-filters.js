@@ -75,8 +75,8 @@ function contrastTable(view) {
     const items = view.items.filter(item => outcome(item, right) === "right" && outcome(item, wrong) === "wrong");
     const filters = { [`outcome${right + 1}`]: "right", [`outcome${wrong + 1}`]: "wrong" };
     const href = addressOf({ tab: view.name, protocol: view.state.protocol, ...filters });
-    const label = `${view.runs[right].label} right, ${view.runs[wrong].label} wrong: ${items.length} items`;
-    return make("td", {}, make("a", { href, "aria-label": label }, `${thousands(items.length)} ${items.length === 1 ? "item" : "items"}`));
+    const label = `${view.runs[right].label} right, ${view.runs[wrong].label} wrong: ${counted(items.length, "item")}`;
+    return make("td", {}, make("a", { href, "aria-label": label }, counted(items.length, "item")));
   }
 
   const heading = (run, outcome) => make("th", { class: `run ${run.colour}` }, `${run.label} ${outcome}`);

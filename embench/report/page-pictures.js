@@ -1,16 +1,32 @@
 // Pictures with their marks, strips of frames, and the dialog that enlarges either.
 // The pixels between two frames of a stored strip.
 const STRIP_GAP = 2;
+const POINT_KEY = "A ring is the careful reading, and a cross the official rule's.";
+const BOX_KEY = "A solid box is the careful reading, and a dotted one the official rule's.";
 const jpeg = key => `data:image/jpeg;base64,${data.pictures[key].jpeg}`;
 const seconds = time => `${time} s`;
 const isOff = mark => mark.some(value => value < 0 || value > 1);
 const onPicture = mark => mark.map(value => clamp(value, 0, 1));
 const dialog = document.querySelector("dialog");
 
+// The open dialog has an entry of its own in the history, so that Back closes it and does no more.
 function enlarge(...content) {
   dialog.querySelector(".enlarged").replaceChildren(...content);
-  if (!dialog.open) dialog.showModal();
+  if (dialog.open) return;
+  dialog.showModal();
+  history.pushState({ isEnlarged: true }, "");
 }
+
+addEventListener("popstate", () => dialog.close());
+
+dialog.addEventListener("close", () => {
+  if (history.state?.isEnlarged) history.back();
+});
+
+dialog.addEventListener("keydown", event => {
+  const [previous, next] = dialog.querySelectorAll(".steps button");
+  if (!event.altKey && !event.metaKey) ({ ArrowLeft: previous, ArrowRight: next })[event.key]?.click();
+});
 
 dialog.addEventListener("click", event => {
   if (event.target === dialog) dialog.close();
@@ -45,7 +61,7 @@ function markLayers(mark, run, runs, isOfficial) {
     const corner = { x: percent(Math.min(x1, x2)), y: percent(Math.min(y1, y2)) };
     const size = { width: percent(Math.abs(x2 - x1) || 0.002), height: percent(Math.abs(y2 - y1) || 0.002) };
     tag = "rect";
-    attributes = { ...corner, ...size, ...(isOfficial ? dots : dashes)(run.place, runs), class: run.colour };
+    attributes = { ...corner, ...size, ...(isOfficial ? dots : solid)(run.place, runs), class: run.colour };
   }
   const halo = make(tag, { ...attributes, class: "halo" });
   const shape = make(tag, { ...attributes, class: `mark ${attributes.class} ${isOfficial ? "official" : ""}` });
@@ -68,7 +84,7 @@ function marksOf(item, runs) {
         if (counts.get(key) === 2) remarks.add(`${whose} is given more than once.`);
         if (counts.get(key) > 1) continue;
         if (isOff(mark)) remarks.add(`${whose} lies off the picture.`);
-        if (isOfficial) remarks.add(`The official rule's reading is ${mark.length === 2 ? "a cross" : "dotted"}.`);
+        if (isOfficial) remarks.add(mark.length === 2 ? POINT_KEY : BOX_KEY);
         const [halo, shape] = markLayers(mark, run, runs, isOfficial);
         halos.push(halo);
         shapes.push(shape);
@@ -91,7 +107,7 @@ function figure(layers, captions, [width, height]) {
 // Whose frames these are, and in what order.
 function clipCaption(media, runs) {
   const whose = media.runs.length < runs.length ? ` to ${media.runs.map(place => runs[place].label).join(", ")}` : "";
-  const frames = `${media.times.length} ${media.times.length === 1 ? "frame" : "frames"}`;
+  const frames = counted(media.times.length, "frame");
   if (media.imported) return `${frames} of the clip; the result file does not say how it was shown${whose}`;
   return `${frames} shown${whose}${media.order ? `, ${media.order}` : ""}`;
 }
@@ -102,8 +118,9 @@ function pictures(item, media, runs) {
   const figures = media.map(each => {
     let caption = plain.length > 1 && `Picture ${plain.indexOf(each) + 1}`;
     if (each.times.length > 0) caption = `${clipCaption(each, runs)}, at ${seconds(each.times.join(", "))}`;
-    const image = make("img", { src: jpeg(each.key), alt: "What the model was shown" });
-    return { layers: [image], captions: [caption], size: data.pictures[each.key].size };
+    const [width, height] = data.pictures[each.key].size;
+    const image = make("img", { src: jpeg(each.key), width, height, alt: "What the model was shown" });
+    return { layers: [image], captions: [caption], size: [width, height] };
   });
   const marks = marksOf(item, runs);
   if (item.overlay) {

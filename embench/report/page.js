@@ -4,6 +4,7 @@ const PAGE_SIZE = 40;
 const FEW_BENCHMARKS = 4;
 const tabs = [...document.querySelectorAll("nav button")];
 const panes = [...document.querySelectorAll("main > section")];
+const unknownTab = document.querySelector(".unknown-tab");
 // Each benchmark's list of items, made when its tab is first shown.
 const lists = new Map();
 // Where each tab was when it was left.
@@ -71,12 +72,20 @@ class ItemList {
     return state;
   }
 
+  warnOfIgnored(asked, state) {
+    const used = { ...state, protocol: state.protocol || this.section.protocol };
+    const ignored = Object.entries(asked).filter(([name, value]) => value && value !== used[name]);
+    const parts = ignored.map(([name, value]) => `${name}=${value}`).join(", ");
+    this.pane.querySelector(".ignored").textContent = parts && `This report has no ${parts}, so that part of the address is ignored.`;
+  }
+
   show(asked) {
     const state = this.setControls(asked);
+    this.warnOfIgnored(asked, state);
     this.view = { ...this.section, state, protocol: state.protocol || this.section.protocol };
     this.chosen = chosenItems(this.view);
     const total = this.section.items.length;
-    this.pane.querySelector("output").textContent = `${thousands(this.chosen.length)} of ${thousands(total)} items`;
+    this.pane.querySelector("output").textContent = `${thousands(this.chosen.length)} of ${counted(total, "item")}`;
     this.pane.querySelector(".clear").hidden = this.chosen.length === total;
     this.pane.querySelector(".contrasts")?.replaceChildren(contrastTable(this.view));
     const none = state.item ? `This report does not list the item ${state.item}.` : "No item matches.";
@@ -108,6 +117,7 @@ function showAddress() {
   const usual = data.sections.length > FEW_BENCHMARKS ? "" : data.sections[0].name;
   const name = isKnown ? state.tab : usual;
   dialog.close();
+  unknownTab.textContent = state.tab && !isKnown ? `This report has no benchmark ${state.tab}.` : "";
   // The tab is shown first, so that a fault in drawing one benchmark's items cannot lock the reader out of the rest.
   for (const pane of panes) pane.hidden = pane.dataset.tab !== name;
   for (const tab of tabs) tab.setAttribute("aria-current", tab.dataset.tab === name);
@@ -121,10 +131,16 @@ function showAddress() {
   return list;
 }
 
-// An address that chooses among the items opens at them.
+// A page that was left opens where it was. Otherwise, an address that chooses among the items opens at them.
 function openAddress() {
   const list = showAddress();
-  if (Object.keys(readAddress()).some(name => name !== "tab")) list?.scrollToItems();
+  const place = history.state;
+  if (place?.top !== undefined) {
+    while (list && list.shown < Math.min(place.cards, list.chosen.length)) list.showMore();
+    scrollTo(0, place.top);
+  } else if (Object.keys(readAddress()).some(name => name !== "tab") && !unknownTab.textContent) {
+    list?.scrollToItems();
+  }
 }
 
 for (const tab of tabs) tab.addEventListener("click", () => go(lastStates.get(tab.dataset.tab) ?? { tab: tab.dataset.tab }));
@@ -140,5 +156,6 @@ document.addEventListener("click", event => {
   else scrollTo(0, 0);
 });
 
+history.scrollRestoration = "manual";
 addEventListener("hashchange", openAddress);
 openAddress();

@@ -10,17 +10,19 @@ from urllib.parse import urlencode
 
 import jinja2
 
+from embench.errors import counted
 from embench.report.compare import compare_runs
 from embench.report.comparison_tables import difference_tables
 from embench.report.findings import findings_of
 from embench.report.headlines import headline, headline_metric, ranking_protocol
-from embench.report.matching import display_of, match_items
+from embench.report.matching import data_warning, display_of, match_items
 from embench.report.outcomes import OUTCOMES, outcome_rules
 from embench.report.pictures import PICTURE_BYTES, pictures_of, stored_bytes
 from embench.report.room import MOST_ITEMS, TEXT_BYTES, embedded_json, fair_shares, fitted_items
 from embench.report.runs import Run, by_benchmark, metrics_of
 from embench.report.score_rows import ScoreRows
 from embench.report.tables import counts_table, notes, status_mark, warnings
+from embench.scoring.repeats import reply_scores
 
 _HERE = Path(__file__).parent
 # They are joined into one script, in this order.
@@ -36,19 +38,16 @@ def _asset(name: str) -> str:
     return (_HERE / name).read_text(encoding="utf-8")
 
 
-def _letters(runs: Mapping[str, Run]) -> dict[str, Any] | None:
-    """How often each letter is the true one, and how often each run chose it."""
-    with_options = {}
-    for name, run in runs.items():
-        with_options[name] = [display for display in map(display_of, run.scores) if display.options]
-    fullest = max(with_options.values(), key=len)
-    if not fullest:
+def _letters(run: Run) -> dict[str, Any] | None:
+    """Over all of a run's graded replies: how often each letter was the true one, and how often it was chosen."""
+    displays = [display for display in map(display_of, reply_scores(run.scores)) if display.options]
+    if not displays:
         return None
-    letters = {letter for displays in with_options.values() for each in displays for letter in each.options or ()}
+    letters = {letter for display in displays for letter in display.options or ()}
     return {
         "letters": [*sorted(letters), "none"],
-        "true": Counter(display.right_option for display in fullest),
-        "chosen": [Counter(each.chosen_option or "none" for each in displays) for displays in with_options.values()],
+        "true": Counter(display.right_option for display in displays),
+        "chosen": Counter(display.chosen_option or "none" for display in displays),
     }
 
 
@@ -73,11 +72,11 @@ def _section(benchmark: str, named: Mapping[str, Run], names: list[str], with_fi
                 "notes": notes(run.summary),
                 "warnings": warnings(run.summary),
                 "counts": counts_table(run.summary),
+                "letters": _letters(run),
             }
             for name, run in named.items()
         ],
         "tables": ScoreRows(runs).tables(),
-        "letters": _letters(named),
         "comparisons": difference_tables(benchmark, compare_runs(named), all_pairs=len(named) <= _FEW_RUNS),
         "outcome_rules": outcome_rules([score for run in runs for score in run.scores]),
     }
@@ -93,7 +92,7 @@ def _add_items(sections: Sequence[dict[str, Any]], benchmarks: Benchmarks) -> No
         room = TEXT_BYTES * answers[name] / sum(answers.values())
         runs = list(benchmarks[name].values())
         section["items"], section["left_out"] = fitted_items(runs, matched[name], counts[name], room)
-        section["ambiguous_ids"] = len({item.id for item in matched[name] if item.is_ambiguous})
+        section["data_warning"] = data_warning(runs, matched[name])
 
 
 def _add_pictures(sections: Sequence[dict[str, Any]], benchmarks: Benchmarks) -> dict[str, Any]:
@@ -116,10 +115,7 @@ def _for_scripts(section: Mapping[str, Any]) -> dict[str, Any]:
         "name": section["name"],
         "protocol": section["protocol"],
         "runs": [{"label": run["name"], "colour": run["colour"]} for run in section["runs"]],
-        "metrics": [
-            {"name": metric.name, "higherIsBetter": metric.higher_is_better, "digits": metric.digits}
-            for metric in section["metrics"]
-        ],
+        "metrics": [{"name": metric.name, "higherIsBetter": metric.higher_is_better} for metric in section["metrics"]],
         "items": section["items"],
     }
 
@@ -135,6 +131,7 @@ def render_page(runs: Sequence[Run], with_findings: bool = True) -> str:
     loader = jinja2.FileSystemLoader(_HERE)
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["address"] = lambda state: urlencode(state, errors="replace")
+    environment.globals["counted"] = counted
     return environment.get_template("page.jinja").render(
         sections=sections,
         names=names,

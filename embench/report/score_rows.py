@@ -9,6 +9,8 @@ from embench.report.tables import figure, score_and_interval
 from embench.types import PROTOCOLS, Metric
 
 Row = dict[str, Any]
+# If more tasks than this tie for the weakest, none is marked.
+MOST_WEAKEST = 3
 
 
 def chance_of(summary: Summary, scope: str, metric: Metric) -> float | None:
@@ -106,7 +108,7 @@ class ScoreRows:
     def _row(self, scope: str, label: str, metric: Metric) -> Row:
         bars = [bar(summary, protocol, scope, metric) for summary, protocol in self.columns]
         for each, weakest in zip(bars, self.weakest, strict=True):
-            each["is_weakest"] = weakest.get(scope) == metric.name
+            each["is_weakest"] = weakest.get(scope) == metric.name and len(weakest) <= MOST_WEAKEST
         chances = (chance_of(summary, scope, metric) for summary in self.summaries)
         ramps = (ramp_of(summary, protocol, scope, metric) for summary, protocol in self.columns)
         return {

@@ -106,7 +106,7 @@ def test_the_headline_leads_and_categories_stand_apart_from_tasks(visit, many):
         f"{scores[protocol]['overall']['score']:.3f}" for protocol in ("official", "careful")
     ]
     assert "official score, ↑ higher is better" in section.locator(".headline").inner_text()
-    assert "The headline is not this share of items" in section.locator(".sum").first.inner_text()
+    assert "these counts do not add up to it" in section.locator(".sum").first.inner_text()
     assert section.locator(".totals a").count() == 6 and section.locator(".tasks a").count() == 15
     assert "Intersection over union" in section.locator(".metrics").inner_text()
 
@@ -163,10 +163,7 @@ def test_part_marks_add_up_too(visit, tmp_path):
     page = visit(tmp_path / "run/cases/report.html", "#outcome1=partly+right")
     assert ids(page) == ["number_wrong"]
     assert page.locator(".careful .tally a").all_inner_texts() == ["3 right", "1 partly right", "1 wrong"]
-    assert page.locator(".careful .sum").inner_text() == (
-        "Right items earn 3.00 marks and partly right items earn 0.60 marks. "
-        "Divided by 5 scored, that is 0.720, the headline."
-    )
+    assert page.locator(".careful .sum").inner_text() == "Counting part marks, 3.60 ÷ 5 scored = 0.720, the headline."
 
 
 def test_items_sort_by_any_metric_and_those_without_a_value_go_last(visit, many, single):
@@ -212,7 +209,9 @@ def test_runs_on_other_data_are_not_merged_and_shuffled_options_keep_their_lette
     embench.run(str(reworded), Scripted(), tmp_path / "a", name="reworded", task="choice", shuffle_options=1)
     embench.run(str(repainted), Scripted(), tmp_path / "b", name="repainted", task="choice")
     page = visit(report(tmp_path / "r.html", runs / "alpha", tmp_path / "a", tmp_path / "b"), "#item=choice_wrong")
-    assert "The runs' data differ" in page.locator(".browser").inner_text()
+    warning = page.locator(".other-data")
+    assert "The runs' data differ" in warning.inner_text() and "whose data differ (choice)" in warning.inner_text()
+    assert warning.bounding_box()["y"] < page.locator(".headline").first.bounding_box()["y"]
     assert [text.split(": ")[1] for text in page.locator(".question").all_inner_texts()] == [
         "what do you see?",
         "and now?",
@@ -257,6 +256,9 @@ def test_the_address_holds_the_state_and_back_and_forward_follow_it(visit, many)
     assert ids(page) == ["memory/0"] and page.locator("nav [aria-current=true]").inner_text() == "sawbench"
     assert section.locator(".item").bounding_box()["y"] < page.viewport_size["height"]
     assert len(ids(visit(many, "#tab=bear&task=gone&sort=metric:gone&outcome7=right&%ff"))) == 27
+    assert "has no task=gone, sort=metric:gone, outcome7=right," in section.locator(".ignored").inner_text()
+    assert not visit(many, "#tab=bear&task=bbox&protocol=official").locator("section:visible .ignored").is_visible()
+    assert visit(many, "#tab=baer").locator(".unknown-tab").inner_text() == "This report has no benchmark baer."
 
 
 def test_search_takes_words_and_phrases(visit, single):
@@ -300,6 +302,13 @@ def test_a_disagreement_marks_what_each_protocol_read(visit, single, both):
             for curve in (official, careful)
         ]
         assert top[0] < 230 and top[1] == 390
+        assert page.locator(".chart .tick").all_text_contents() == ["0 s", "1 s", "2 s", "3 s", "4 s"]
+        assert page.locator("polyline.careful[stroke-dasharray]").count() == 0
+    assert page.locator(".item .legend span").all_inner_texts()[1:4] == [
+        "alpha, careful",
+        "alpha, official",
+        "beta, careful",
+    ]
 
 
 def test_points_off_the_picture_and_under_others_stay_visible(visit, both):
@@ -348,6 +357,9 @@ def test_imported_predictions_get_the_frames_that_are_at_hand_and_the_same_score
     with_clip = embench.score(table, file, tmp_path / "a", task="progress")
     page = visit(tmp_path / "a/cases/report.html", "#item=progress_right")
     assert greens(page) == pytest.approx(range(0, FRAMES, 5), abs=0.8)
+    embench.run(str(table), "echo", tmp_path / "run", task="progress")
+    visit(report(tmp_path / "r.html", tmp_path / "a", tmp_path / "run"), "#item=progress_right")
+    assert page.locator(".wide figcaption").all_inner_texts() == ["8 frames shown to echo"]
     (table / "clip.mp4").write_bytes(b"")
     assert (
         embench.score(table, file, tmp_path / "b", task="progress")["cases"]["scores"] == with_clip["cases"]["scores"]
@@ -369,6 +381,30 @@ def test_pictures_and_frames_enlarge_by_keyboard(visit, single):
     page.keyboard.press("Enter")
     assert "Frame 2 of 40, at 0.1 s" in page.locator("dialog").inner_text()
     assert page.locator("dialog .frame").bounding_box()["width"] > 500
+    for key, frame in (("ArrowRight", 3), ("ArrowLeft", 2), ("ArrowLeft", 1), ("ArrowLeft", 40)):
+        page.keyboard.press(key)
+        assert f"Frame {frame} of 40" in page.locator("dialog").inner_text()
+
+
+def test_back_closes_a_picture_and_then_returns_to_the_place_in_the_list(visit, single):
+    page = visit(single, "#q=case")
+    page.get_by_role("button", name="Show more").click()
+    link = page.get_by_role("link", name="progress_wrong")
+    link.scroll_into_view_if_needed()
+    id, place = link.inner_text(), link.bounding_box()["y"]
+    assert ids(page).index(id) >= 40
+    link.click()
+
+    page.get_by_label("Enlarge the frame at 0 s").click()
+    page.go_back()
+    page.locator("dialog").wait_for(state="hidden")
+    assert ids(page) == [id]
+    page.get_by_label("Enlarge the frame at 0 s").click()
+    with page.expect_navigation():  # Closing it otherwise leaves no step behind in the history.
+        page.keyboard.press("Escape")
+    page.go_back()
+    page.locator(".item").nth(40).wait_for()
+    assert link.bounding_box()["y"] == pytest.approx(place, abs=2)
 
 
 def test_each_pass_and_rotation_shows_its_own_reply(visit, runs, tmp_path):
@@ -388,6 +424,9 @@ def test_each_pass_and_rotation_shows_its_own_reply(visit, runs, tmp_path):
     chosen = page.locator(".variant b").all_inner_texts()
     assert sorted(chosen) == sorted(2 * ["B. mug", "B. bowl", "B. spoon", "B. fork"])
     assert page.locator(".variant .tag.right").count() == 2
+    # Four items are asked 8 times each. Two always get B, one C, and one no letter.
+    assert page.locator(".letters .truth").all_inner_texts() == ["8", "8", "8", "8", "0"]
+    assert page.locator(".letters .chosen").all_inner_texts() == ["0", "16", "8", "0", "8"]
 
 
 def test_several_pictures_stand_in_order_under_the_names_that_the_question_uses(visit, many):
