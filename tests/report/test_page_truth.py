@@ -90,6 +90,7 @@ def test_a_pass_that_is_left_out_is_in_no_mean_and_the_overview_says_so(visit, r
     assert visit(file, "#tab=").locator(".overview .tag", has_text="left out").all_inner_texts() == [
         "4 replies left out"
     ]
+    assert page.locator(".overview tr", has_text="SAW-Bench").locator(".tag").all_inner_texts() == ["partial"]
 
 
 def test_a_value_is_rounded_once(visit, tmp_path):
