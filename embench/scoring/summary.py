@@ -10,7 +10,7 @@ from embench.benchmarks import Benchmark
 from embench.config import Settings
 from embench.config.flags import declared_departures
 from embench.data.odd_rows import OddRow, in_words
-from embench.errors import listing
+from embench.errors import counted, listing
 from embench.kinds import kind_or_plain
 from embench.scoring.coverage import coverage, gap_warnings, is_partial
 from embench.scoring.departures import (
@@ -30,6 +30,10 @@ from embench.store.records import RESULTS_FORMAT, Chosen, RunRecord, StoredReply
 from embench.types import PROTOCOLS, Item, Metric, Score, Values
 
 log = logging.getLogger("embench")
+# How a warning speaks of one failed item, and of several.
+_UNGRADED = ("item cannot be graded and is", "items cannot be graded and are")
+_UNANSWERED = ("item has no reply and is", "items have no reply and are")
+_PARTLY_ANSWERED = ("item lacks some of its replies and is", "items lack some of their replies and are")
 
 
 def metrics_in(totals: Mapping[str, Values], benchmark: Benchmark, scores: Sequence[Score]) -> dict[str, Metric]:
@@ -96,16 +100,16 @@ def _reply_warnings(run: RunRecord, replies: Sequence[StoredReply]) -> list[str]
 def _failure_warnings(scores: Sequence[Score], replies: Sequence[StoredReply]) -> list[str]:
     """An item can fail although it has its reply, if its mask is missing for example."""
     answered = {reply.id for reply in replies}
-    by_state: dict[str, list[OddRow]] = {}
+    by_state: dict[tuple[str, str], list[OddRow]] = {}
     for score in scores:
         if score.status == "failed":
-            state = "cannot be graded" if score.id in answered else "have no reply"
+            state = _UNGRADED if score.id in answered else _UNANSWERED
             if score.facts.get("is_partly_answered"):
-                state = "lack some of their replies"
+                state = _PARTLY_ANSWERED
             by_state.setdefault(state, []).append(OddRow(score.task, score.id, score.error or ""))
     cure = "If one cannot be mended, --set-aside ID completes the run without it"
     return [
-        f"{len(failed)} items {state} and are left out of the scores: {in_words(failed)}. {cure}"
+        f"{counted(len(failed), *state)} left out of the scores: {in_words(failed)}. {cure}"
         for state, failed in by_state.items()
     ]
 
@@ -118,13 +122,11 @@ def _warnings(run: RunRecord, scores: Sequence[Score], replies: Sequence[StoredR
         warnings += run.notes
     warnings += _failure_warnings(scores, replies)
     if declined := [score.id for score in scores if score.facts.get("judge_declined")]:
-        warnings.append(
-            f"the judge declined to read {len(declined)} replies, so rules read them: {listing(declined, 3)}"
-        )
+        unread = counted(len(declined), "reply, so rules read it", "replies, so rules read them")
+        warnings.append(f"the judge declined to read {unread}: {listing(declined, 3)}")
     if unjudged:
-        warnings.append(
-            f"{unjudged} replies have no verdict from the judge, so rules read them; score again with --judge"
-        )
+        lacking = counted(unjudged, "reply has", "replies have")
+        warnings.append(f"{lacking} no verdict from the judge, so rules did the reading; score again with --judge")
     return list(dict.fromkeys(warnings))
 
 

@@ -278,7 +278,7 @@ def test_steerable_questions_without_their_points_are_set_aside(root, tmp_path):
     model = Obedient()
     result = embench.run("pointbench", model, tmp_path, data=copy)["pointbench"]
     assert len(model.asked) == 8 and "steerable" not in result["scores"]["official"]
-    assert "is set aside (no pixmo_metadata.csv" in "\n".join(result["departures"])
+    assert "are set aside (no pixmo_metadata.csv" in "\n".join(result["departures"])
 
 
 def contents(name, data):

@@ -81,7 +81,7 @@ def test_unknown_repeated_and_missing_ids_are_named_and_counted(cli, releases, t
     ]
     status, said = cli(*command, "--task", "memory")
     assert status == 3 and all(
-        text in said for text in ("1 unknown ids", "memory/77", "1 repeated ids", "1 items have no reply", "memory/1")
+        text in said for text in ("1 unknown ids", "memory/77", "1 repeated ids", "1 item has no reply", "memory/1")
     )
     write_lines(tmp_path / "p.jsonl", [{"id": 0, "text": "A"}, {"id": 1, "text": "B"}])
     status, said = cli(*command)

@@ -207,7 +207,7 @@ def test_an_item_with_a_failed_pass_is_left_out_of_every_pass(quiz):
     model = Scripted(lambda request: None if request.id == "q11 (answer, pass 1)" else "A")
     found = run(quiz, model, samples=2)
     assert found["counts"]["failed"] == 1 and found["samples"]["scores"] == [9 / 11, 9 / 11]
-    assert "1 items lack some of their replies" in found["warnings"][0]
+    assert "1 item lacks some of its replies" in found["warnings"][0]
 
 
 @pytest.mark.slow
