@@ -64,7 +64,7 @@ def _as_asked(run: Run, score: Score) -> dict[str, Any]:
 
 
 def _identity(run: Run, score: Score) -> _Identity:
-    digests = {}
+    digests: dict[str, str] = {}
     for reply in run.replies.get(score.id, {}).values():
         digests |= reply.media
         if reply.item:
