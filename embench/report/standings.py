@@ -169,11 +169,9 @@ def _mark(column: Column) -> None:
     scored = {name: _scored(column.cells[name].run) for name in on_same_data}
     contenders = [name for name in on_same_data if scored[name] >= _CONTENDS_FROM * max(scored.values())]
     best = max(contenders, key=lambda name: merit[name])
-    tied = [name for name in contenders if merit[best] - merit[name] <= ROUNDING]
-    if len(tied) == len(column.cells) > 1:  # Marks on every cell would tell nothing.
-        return
-    for name in tied:
-        column.cells[name].mark = "best"
+    for name in contenders:
+        if merit[best] - merit[name] <= ROUNDING:
+            column.cells[name].mark = "best"
 
     runs = {name: cell.run for name, cell in column.cells.items()}
     pairs = [(best, name) for name in on_same_data if not column.cells[name].mark]

@@ -83,7 +83,7 @@ def interval(draws: np.ndarray, clusters: int) -> list[float] | None:
 
 def _score_interval(draws: np.ndarray, clusters: int, metric: Metric) -> list[float] | None:
     bounds = interval(draws, clusters)
-    if not metric.is_fraction or bounds is None or bounds[1] - bounds[0] > _NO_WIDTH:
+    if not metric.is_fraction or bounds is None or _has_width(bounds):
         return bounds
     # No resampling can vary a score that is all right or all wrong, so it gets the exact binomial bound.
     edge = 0.025 ** (1 / clusters)
@@ -91,14 +91,25 @@ def _score_interval(draws: np.ndarray, clusters: int, metric: Metric) -> list[fl
         return [edge, 1.0]
     if bounds[1] < _NO_WIDTH:
         return [0.0, 1 - edge]
-    # Nor can it vary a mean of tasks that are each all right or all wrong, but that bound does not hold for those.
-    return None
+    return bounds
+
+
+def _has_width(bounds: list[float] | None) -> bool:
+    return bounds is not None and bounds[1] - bounds[0] > _NO_WIDTH
+
+
+def _scope_intervals(
+    draws: Mapping[str, np.ndarray], clusters: int, metrics: Mapping[str, Metric]
+) -> dict[str, list[float] | None]:
+    found = {name: _score_interval(values, clusters, metrics[name]) for name, values in draws.items()}
+    # No resampling can vary a mean of tasks that are each all right or all wrong, although its items do differ.
+    is_unvaried = found.get("score") is not None and not _has_width(found["score"])
+    if is_unvaried and any(_has_width(interval(values, clusters)) for values in draws.values()):
+        found["score"] = None
+    return found
 
 
 def intervals(
     draws: Totals, clusters: Mapping[str, int], metrics: Mapping[str, Metric]
 ) -> dict[str, dict[str, list[float] | None]]:
-    return {
-        scope: {name: _score_interval(values, clusters.get(scope, 0), metrics[name]) for name, values in own.items()}
-        for scope, own in draws.items()
-    }
+    return {scope: _scope_intervals(own, clusters.get(scope, 0), metrics) for scope, own in draws.items()}

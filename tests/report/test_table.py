@@ -122,8 +122,8 @@ def test_the_protocols_some_tasks_and_replies_left_out(table, releases, tmp_path
     assert careful["flags"]["vpb"] == ["partial", "control"]
 
 
-def test_a_tie_of_all_runs_is_not_marked(table, runs):
-    assert [row["marks"]["quiz"] for row in table(*runs[:2]).values()] == [None, None]
+def test_runs_that_tie_are_all_the_best(table, runs):
+    assert [row["marks"]["quiz"] for row in table(*runs[:2]).values()] == ["best", "best"]
 
 
 @pytest.mark.parametrize(

@@ -29,3 +29,7 @@ def test_only_the_clusters_that_count_towards_the_headline_bound_it():
 
 def test_a_mean_of_tasks_that_are_all_right_or_all_wrong_claims_no_certainty():
     assert headline_interval("robospatial", context=(14, 0), compatibility=(11, 1), configuration=(13, 1)) is None
+
+
+def test_a_score_that_is_the_same_on_every_cluster_keeps_its_interval():
+    assert headline_interval("where2place", seen=(14, 0.5), unseen=(11, 0.5)) == [0.5, 0.5]
