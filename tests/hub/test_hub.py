@@ -112,7 +112,7 @@ def test_what_is_published_loads_in_an_empty_cache_with_the_same_rows_and_scores
     published = {repo: dict(files) for repo, files in hub.repos.items()}
     hub.repos["datasets/lab/bear"]["data/old.parquet"] = b"stale"
     publish("--accept-terms", "bear,sawbench,vpb")
-    assert hub.repos == published and len(published) == 9 and all(hub.private.values())
+    assert hub.repos == published and len(published) == 11 and all(hub.private.values())
 
     env = hub.env(tmp_path / "reader")
     assert python(USE.format("lab"), env=env, cwd=tmp_path) == from_the_root
