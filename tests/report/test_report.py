@@ -374,6 +374,7 @@ def test_pictures_and_frames_enlarge_by_keyboard(visit, single):
     assert page.locator("dialog .picture").bounding_box()["width"] > 1.5 * small
     assert page.locator("dialog rect.mark").is_visible()
     page.keyboard.press("Escape")
+    page.wait_for_function("() => !history.state?.isEnlarged")  # Closing steps back, which would undo the next visit.
     assert not page.locator("dialog").is_visible()
     assert page.evaluate("document.activeElement.ariaLabel") == "Enlarge the picture"
 
