@@ -7,7 +7,7 @@ import numpy as np
 
 from embench.benchmarks.base import Benchmark
 from embench.benchmarks.result_files import Answered
-from embench.benchmarks.totals import Totaller, Totals, means, values_of
+from embench.benchmarks.totals import Totaller, Totals, mean_where_defined, means, values_of
 from embench.config import Scoring, Settings
 from embench.errors import InputError
 from embench.kinds import get_kind
@@ -88,7 +88,7 @@ class LeaderboardBenchmark(Benchmark):
                     continue
                 # Without any of its parts, as in a run of one other task, a scope is the mean over its items.
                 if values := [worth[part] for part in parts if part in present]:
-                    worth[scope] = ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
+                    worth[scope] = mean_where_defined(values)
                 totals[scope] = {SCORE.name: worth[scope], **totals[scope]}
             order = dict.fromkeys(["overall", *self.main_scopes, *self.release.tasks, *totals])
             return {scope: totals[scope] for scope in order if scope in totals}

@@ -22,6 +22,11 @@ def values_of(score: Score, protocol: str) -> Values:
     return score.official if protocol == "official" else score.careful
 
 
+def mean_where_defined(values: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    """For each draw, the mean of those of the totals that are not NaN."""
+    return ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
+
+
 @dataclass
 class _Scope:
     """The items of one scope. `table` has a row for each: its values, and then a 1 for each value that it has."""

@@ -13,8 +13,7 @@ import numpy as np
 
 from embench.benchmarks import Benchmark
 from embench.benchmarks.leaderboard import LeaderboardBenchmark
-from embench.benchmarks.totals import Totaller, Totals, values_of
-from embench.metrics.vpb_progress.progress_rule import ratio
+from embench.benchmarks.totals import Totaller, Totals, mean_where_defined, values_of
 from embench.scoring.intervals import cluster_counts, point_estimates
 from embench.scoring.repeats import CIRCULAR_ACCURACY, is_circular_score, passes_of
 from embench.types import Metric, Score, Values
@@ -74,10 +73,6 @@ def _pass_totaller(benchmark: Benchmark, scores: Sequence[Score], protocol: str)
     return totals_under
 
 
-def _mean_where_defined(values: Sequence[np.ndarray]) -> np.ndarray:
-    return ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
-
-
 def run_totaller(benchmark: Benchmark, scores: Sequence[Score], protocol: str) -> Totaller:
     """As `Benchmark.totals`, but for the scores of any run, in which an item may have been asked several times."""
     passes = [scores] if protocol == "chance" else passes_of(benchmark, scores)
@@ -88,7 +83,7 @@ def run_totaller(benchmark: Benchmark, scores: Sequence[Score], protocol: str) -
     def totals_under(weights: np.ndarray) -> Totals:
         by_pass = [totaller(weights) for totaller in totallers]
         return {
-            scope: {name: _mean_where_defined([totals[scope][name] for totals in by_pass]) for name in values}
+            scope: {name: mean_where_defined([totals[scope][name] for totals in by_pass]) for name in values}
             for scope, values in by_pass[0].items()
         }
 

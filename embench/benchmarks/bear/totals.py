@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from embench.benchmarks.bear.release import CATEGORIES
-from embench.benchmarks.totals import Totals, means, values_of
+from embench.benchmarks.totals import Totals, mean_where_defined, means, values_of
 from embench.metrics.vpb_progress.progress_rule import ratio
 from embench.types import Metric, Score
 
@@ -52,7 +52,7 @@ class BearTotals:
             present = {task: tasks[task] for task in names if task in tasks}
             metric = _TASK_METRIC.get(category, "accuracy")
             cells = np.array([values[metric] for values in present.values()]).reshape(len(present), len(weights))
-            score = ratio(np.nansum(cells, axis=0), (~np.isnan(cells)).sum(axis=0))
+            score = mean_where_defined(cells)
             category_scores.append(score)
             if present:
                 totals[category] = {"score": score}
